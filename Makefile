@@ -1,0 +1,45 @@
+# make run [DIR=../other] [LOCAL=0]   install into .venv and open codemate
+# make test                           lint, type-check and test
+# make test-live                      talk to the model in CODEMATE_MODEL
+
+PYTHON ?= python3
+DIR ?= .
+LOCAL ?= 1
+
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
+INPUTS := pyproject.toml constraints.txt
+
+.PHONY: run test lint test-live
+
+run: .venv/.$(if $(filter 0,$(LOCAL)),core,local)
+	@$(BIN)/codemate -C "$(DIR)" $(ARGS)
+
+test: lint
+	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-live: .venv/.dev
+	$(BIN)/python -m pytest -m live
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	"codemate needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.core: $(INPUTS) | .venv/pyvenv.cfg
+	$(INSTALL) .
+	@touch $@
+
+.venv/.local: $(INPUTS) | .venv/pyvenv.cfg
+	$(INSTALL) ".[local]"
+	@touch .venv/.core $@
+
+.venv/.dev: $(INPUTS) | .venv/pyvenv.cfg
+	$(INSTALL) ".[local,dev]"
+	@touch .venv/.core .venv/.local $@
