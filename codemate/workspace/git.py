@@ -1,0 +1,51 @@
+"""Runs git commands. The only module that imports GitPython."""
+
+import os
+import shutil
+from pathlib import Path
+
+from codemate.errors import CodemateError
+
+# Without these, even a read-only command may start a program that the repository names.
+_SAFE_OPTIONS = (
+    *("-c", "core.fsmonitor=false"),
+    *("-c", "log.showSignature=false"),
+    *("-c", "core.quotePath=false"),
+    "--no-pager",
+)
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"}
+
+
+class GitError(CodemateError):
+    """Git is missing, or a git command failed."""
+
+
+def run_git(folder: Path, *arguments: str) -> bytes:
+    """The standard output of `git ARGUMENTS` in `folder`.
+
+    `status`, `diff`, `add`, `blame` and `ls-files -m` run the repository's clean filters, so they
+    are for trusted folders only.
+    """
+    if shutil.which("git") is None:
+        raise GitError("git is not installed.", "Install git and put it on the PATH.")
+
+    # Git, not Repo: Repo's own readers fail on index version 4 and on reftable.
+    from git import Git
+
+    status, output, complaint = Git().execute(
+        ["git", "-C", str(folder), *_SAFE_OPTIONS, *arguments],
+        with_extended_output=True,
+        with_exceptions=False,
+        stdout_as_string=False,
+        strip_newline_in_stdout=False,
+        env=_ENVIRONMENT,
+    )
+    if status != 0:
+        reason = complaint.strip().partition("\n")[0] or f"exit status {status}"
+        raise GitError(f"git {arguments[0]} failed: {reason}", f"Check `git status` in {folder}.")
+    return output
+
+
+def split_paths(output: bytes) -> list[str]:
+    """The paths that a command printed with `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]

@@ -1,0 +1,45 @@
+"""Records which folders the user trusts to run code and to redirect codemate."""
+
+from pathlib import Path
+
+from codemate.workspace.atomic import write_atomic
+from codemate.workspace.project import Project
+from codemate.workspace.text import encodable
+from codemate.workspace.tomlfile import check_version, read_toml
+
+VERSION = 1
+
+_NEEDS_TRUST = (".codemate/config.toml", ".codemate/agents/*.py", ".mcp.json")
+
+
+def needing_trust(project: Project) -> list[str]:
+    """The project's files that have no effect until the folder is trusted."""
+    return sorted(
+        path.relative_to(project.root).as_posix()
+        for pattern in _NEEDS_TRUST
+        for path in project.root.glob(pattern)
+    )
+
+
+def recorded_trust(project: Project) -> bool | None:
+    """What the user answered for this folder; None when they were never asked."""
+    path = _trust_file(project)
+    stored = read_toml(path)
+    check_version(path, stored.get("version", VERSION), VERSION)
+    folders = stored.get("folders")
+    answer = folders.get(encodable(str(project.root))) if isinstance(folders, dict) else None
+    return answer if isinstance(answer, bool) else None
+
+
+def record_trust(project: Project, *, trusted: bool) -> None:
+    import tomli_w
+
+    path = _trust_file(project)
+    folders = {**read_toml(path).get("folders", {}), encodable(str(project.root)): trusted}
+    content = tomli_w.dumps({"version": VERSION, "folders": folders})
+    write_atomic(path, content.encode(), private=True)
+
+
+def _trust_file(project: Project) -> Path:
+    # Kept with the project's id, so another repository cloned to the same path is asked afresh.
+    return project.data_folder / "trust.toml"
