@@ -1,0 +1,1 @@
+"""Memory records, their TOML store, organising, recall, learning and rules."""

@@ -1,0 +1,112 @@
+"""What every chat model offers, and what it streams."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from codemate.errors import CodemateError
+from codemate.models.messages import Message, ToolSpec
+
+DEFAULT_WINDOW = 32_000
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """A `small` model gets a short prompt, and is not trusted to learn or to judge."""
+
+    name: str
+    window: int = DEFAULT_WINDOW
+    takes_tools: bool = True
+    takes_images: bool = False
+    small: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens, and their cost in US dollars; None when the price is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ReasoningDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class Loading:
+    """The model is being downloaded or started."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """The request starts again in `seconds`. Whatever it streamed so far is void."""
+
+    reason: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The whole answer: always the last thing that a model streams."""
+
+    message: Message
+    usage: Usage
+    cut_off: bool = False
+
+
+ModelEvent = TextDelta | ReasoningDelta | Loading | Retrying | Reply
+
+
+class RefusedRequestError(CodemateError):
+    """The server refused a part of the request that the caller can shrink or leave out."""
+
+    def __init__(
+        self, cause: str, mend: str, part: Literal["length", "tools", "images"], window: int = 0
+    ) -> None:
+        super().__init__(cause, mend)
+        self.part = part
+        self.window = window  # The real window, when the server named it.
+
+
+class ChatModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    async def describe(self) -> ModelInfo:
+        """Load what the model needs without blocking the event loop. Cheap after the first call."""
+
+    def stream(
+        self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), max_tokens: int = 0
+    ) -> AsyncGenerator[ModelEvent, None]:
+        """Stream one reply, retrying passing faults. A lasting one raises CodemateError."""
+
+    async def close(self) -> None: ...
+
+
+async def complete(model: ChatModel, messages: Sequence[Message], max_tokens: int = 0) -> Reply:
+    """One whole reply, for work that nobody watches."""
+    async with aclosing(model.stream(messages, max_tokens=max_tokens)) as events:
+        async for event in events:
+            if isinstance(event, Reply):
+                return event
+    raise CodemateError(f"{model.name} ended without a reply.", "Try again.")

@@ -1,0 +1,1 @@
+"""Chunks, keyword and vector indexes, history and ranking."""

@@ -1,0 +1,65 @@
+"""Turns a typed function into a tool."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any, get_type_hints
+
+from codemate.errors import CodemateError
+from codemate.models.messages import ToolSpec
+from codemate.tools.tool import Tool, ToolContext, ToolResult
+
+
+def function_tool(function: Callable[..., Any], *, read_only: bool = False) -> Tool:
+    """The docstring describes the tool, and the annotations check its arguments.
+
+    `Annotated[str, "text"]` describes an argument. A parameter of type ToolContext is filled in
+    and hidden from the model. A plain function runs in a thread.
+    """
+    from pydantic import Field, ValidationError, create_model
+
+    hints = get_type_hints(function, include_extras=True)
+    parameters = inspect.signature(function).parameters
+    wants_context = [name for name in parameters if hints.get(name) is ToolContext]
+    fields: dict[str, Any] = {}
+    for position, (name, parameter) in enumerate(parameters.items()):
+        if name not in wants_context:
+            hint = hints.get(name, Any)
+            notes = [note for note in getattr(hint, "__metadata__", ()) if isinstance(note, str)]
+            default = ... if parameter.default is parameter.empty else parameter.default
+            # Aliased, because pydantic reserves names such as `schema` and `json`.
+            declared = Field(default, alias=name, description=" ".join(notes) or None)
+            fields[f"field{position}"] = (hint, declared)
+    schema = create_model(function.__name__, **fields)
+
+    async def run(context: ToolContext, arguments: dict[str, Any]) -> ToolResult:
+        try:
+            checked = schema.model_validate(arguments)
+        except ValidationError as error:
+            faults = (f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
+            raise CodemateError(f"Wrong arguments: {'; '.join(faults)}.", "Call again.") from error
+        values = {str(schema.model_fields[key].alias): value for key, value in checked}
+        values |= dict.fromkeys(wants_context, context)
+        if inspect.iscoroutinefunction(function):
+            return _as_result(await function(**values))
+        return _as_result(await asyncio.to_thread(function, **values))
+
+    described = _without_titles(schema.model_json_schema())
+    return Tool(
+        ToolSpec(function.__name__, inspect.getdoc(function) or "", described), run, read_only
+    )
+
+
+def _as_result(value: object) -> ToolResult:
+    if isinstance(value, ToolResult):
+        return value
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return ToolResult(text)
+
+
+def _without_titles(schema: dict[str, Any]) -> dict[str, Any]:
+    """Titles only repeat the names, and every request would pay for them."""
+    for described in (schema, *schema["properties"].values()):
+        described.pop("title", None)
+    return schema
