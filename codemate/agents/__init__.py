@@ -1,0 +1,1 @@
+"""The public agent API, discovery, and the built-in agents."""

@@ -1,0 +1,1 @@
+"""The agents that ship with codemate. They use the public API and nothing else."""

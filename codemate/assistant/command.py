@@ -1,0 +1,31 @@
+"""Declares a slash command."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from codemate.engine.exchange import Exchange
+
+if TYPE_CHECKING:
+    from codemate.assistant.assistant import Assistant
+
+Action = Callable[["Assistant", Exchange, str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` gets the text after the name. `arguments` is the usage, such as `[ID]`."""
+
+    name: str
+    arguments: str
+    description: str
+    run: Action
+
+
+def command(name: str, arguments: str = "") -> Callable[[Action], Command]:
+    """Make a function a command. The first line of its docstring is the help."""
+
+    def declare(run: Action) -> Command:
+        return Command(name, arguments, (run.__doc__ or "").partition("\n")[0], run)
+
+    return declare

@@ -1,0 +1,1 @@
+"""Fits the prompt, runs the tool loop, and keeps and compacts conversations."""

@@ -1,0 +1,134 @@
+"""A conversation: its turns in memory, mirrored by an append-only file of records."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from codemate.engine.journal import Journal
+from codemate.models.chat import Usage
+from codemate.models.messages import ImageData, Message, ToolCall
+from codemate.retrieval.passage import Passage
+
+
+@dataclass
+class StoredTurn:
+    """What the user typed and all that followed. Passages here keep their place, not their text."""
+
+    id: str
+    typed: str
+    messages: list[Message] = field(default_factory=list)
+    sources: list[Passage] = field(default_factory=list)
+    failed_calls: set[str] = field(default_factory=set)
+
+    @property
+    def answer(self) -> str:
+        said = (message.text for message in self.messages if message.role == "assistant")
+        return "\n\n".join(text for text in said if text)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Stands, in requests, for the conversation's first `covers` messages."""
+
+    text: str
+    covers: int
+
+
+@dataclass(frozen=True)
+class Spend:
+    purpose: str
+    model: str
+    usage: Usage
+
+
+def new_conversation_id() -> str:
+    return f"{datetime.now().astimezone():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
+
+
+class Conversation:
+    """Each change is a record: applied here, appended to the journal, and replayed on resume."""
+
+    def __init__(self, journal: Journal, records: Iterable[dict[str, Any]] = ()) -> None:
+        self.id = journal.path.stem
+        self.turns: list[StoredTurn] = []
+        self.summaries: list[Summary] = []
+        self.spending: list[Spend] = []
+        self.pinned: tuple[str, ...] = ()
+        self.journal = journal
+        for record in records:
+            self._apply(record)
+
+    @property
+    def messages(self) -> list[Message]:
+        return [message for turn in self.turns for message in turn.messages]
+
+    @property
+    def summary(self) -> Summary:
+        return self.summaries[-1] if self.summaries else Summary("", 0)
+
+    def begin_turn(self, typed: str) -> StoredTurn:
+        self._record("turn", id=os.urandom(6).hex(), typed=typed)
+        return self.turns[-1]
+
+    def add(self, message: Message, *, failed: bool = False) -> None:
+        """Append to the current turn. `failed` marks a tool's result."""
+        fields = {name: value for name, value in asdict(message).items() if value}
+        self._record("message", **fields, **({"failed": True} if failed else {}))
+
+    def add_sources(self, passages: Iterable[Passage]) -> None:
+        places = [[passage.path, passage.start_line, passage.end_line] for passage in passages]
+        self._record("sources", places=places)
+
+    def drop_last_turn(self) -> StoredTurn:
+        dropped = self.turns[-1]
+        self._record("undo", id=dropped.id)
+        return dropped
+
+    def summarise(self, summary: Summary) -> None:
+        self._record("summary", **asdict(summary))
+
+    def pin(self, paths: Iterable[str]) -> None:
+        """Set the files that are read afresh for every turn."""
+        self._record("pinned", paths=list(dict.fromkeys(paths)))
+
+    def spend(self, purpose: str, model: str, usage: Usage) -> None:
+        """Count a model call in `/cost`, under a `purpose` such as "chat" or "learning"."""
+        self._record("usage", purpose=purpose, model=model, **asdict(usage))
+
+    def _record(self, kind: str, **fields: Any) -> None:
+        record = {"type": kind, **fields}
+        self._apply(record)
+        self.journal.append(record, starts_file=bool(self.turns or self.pinned))
+
+    def _apply(self, record: dict[str, Any]) -> None:
+        match record:
+            case {"type": "turn", "id": str(turn_id), "typed": str(typed)}:
+                self.turns.append(StoredTurn(turn_id, typed))
+            case {"type": "message", "role": str()} if self.turns:
+                self.turns[-1].messages.append(_message(record))
+                if record.get("failed"):
+                    self.turns[-1].failed_calls.add(record.get("tool_call_id", ""))
+            case {"type": "sources", "places": list(places)} if self.turns:
+                self.turns[-1].sources += [Passage(path, a, b, "") for path, a, b in places]
+            case {"type": "undo", "id": str(turn_id)}:
+                self.turns = [turn for turn in self.turns if turn.id != turn_id]
+                left = len(self.messages)
+                self.summaries = [summary for summary in self.summaries if summary.covers <= left]
+            case {"type": "summary", "text": str(text), "covers": int(covers)}:
+                self.summaries.append(Summary(text, covers))
+            case {"type": "pinned", "paths": list(paths)}:
+                self.pinned = tuple(paths)
+            case {"type": "usage", "purpose": str(purpose), "model": str(model)}:
+                counts = {name: record[name] for name in asdict(Usage()) if name in record}
+                self.spending.append(Spend(purpose, model, Usage(**counts)))
+
+
+def _message(record: dict[str, Any]) -> Message:
+    plain = ("role", "text", "tool_call_id", "reasoning", "model", "provider_state")
+    return replace(
+        Message(**{name: record[name] for name in plain if name in record}),
+        images=tuple(ImageData(**image) for image in record.get("images", ())),
+        tool_calls=tuple(ToolCall(**call) for call in record.get("tool_calls", ())),
+    )

@@ -1,0 +1,71 @@
+"""The state that every turn in one project shares."""
+
+import asyncio
+from dataclasses import replace
+
+from codemate.engine.archive import new_conversation
+from codemate.engine.conversation import Conversation
+from codemate.engine.events import Emit
+from codemate.memory.book import MemoryBook
+from codemate.memory.briefing import Briefer
+from codemate.models.chat import ChatModel, ModelInfo
+from codemate.models.choosing import ModelChoice, open_model
+from codemate.retrieval.index import Index
+from codemate.tools.toolbox import Toolbox
+from codemate.workspace.project import Project
+from codemate.workspace.settings import Settings
+from codemate.workspace.settings.loading import with_setting
+from codemate.workspace.settings.saving import save_setting
+
+
+class Session:
+    """Cheap to make: nothing is loaded until it is used.
+
+    `announce` takes the events that belong to no turn, such as a memory learned while idle.
+    """
+
+    def __init__(self, project: Project, settings: Settings, *, trusted: bool = False) -> None:
+        self.project = project
+        self.settings = settings
+        self.trusted = trusted
+        self.index = Index(project, settings)
+        self.memories = MemoryBook(project, settings)
+        self.toolbox = Toolbox(project, settings, self.index, self.memories, trusted=trusted)
+        self.conversation = new_conversation(project)
+        self.briefer = Briefer(self.memories)
+        self.model: ChatModel | None = None
+        self.model_choice = ModelChoice(settings.model)
+        self.context_used = 0.0  # The share of the window that the last request filled.
+        self.announce: Emit = lambda event: None
+        self._corrected: dict[str, ModelInfo] = {}
+
+    def change_setting(self, name: str, value: object, *, save: bool = False) -> None:
+        """Apply a setting now; with `save`, also store it in the user's config file."""
+        origin = str(save_setting(self.project, name, value)) if save else "This session"
+        self.settings = with_setting(self.settings, name, value, origin)
+        self.index.settings = self.memories.settings = self.toolbox.settings = self.settings
+
+    def switch_conversation(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.briefer = Briefer(self.memories)
+        self.context_used = 0.0
+
+    async def switch_model(self, choice: ModelChoice) -> None:
+        previous, self.model = self.model, open_model(choice.name, self.settings)
+        self.model_choice = choice
+        if previous:
+            await previous.close()
+
+    async def describe(self, model: ChatModel) -> ModelInfo:
+        """What the model can do, as corrected by its server's refusals."""
+        return self._corrected.get(model.name) or await model.describe()
+
+    def correct(self, info: ModelInfo, **changes: int | bool) -> None:
+        """Remember for this session that the model can do less than was thought."""
+        self._corrected[info.name] = replace(info, **changes)  # type: ignore[arg-type]
+
+    async def close(self) -> None:
+        await self.toolbox.close()
+        await asyncio.to_thread(self.index.close)
+        if self.model:
+            await self.model.close()

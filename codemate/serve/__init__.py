@@ -1,0 +1,1 @@
+"""Serves codemate to other programs, over MCP and ACP."""

@@ -1,0 +1,84 @@
+import os
+import re
+import socket
+
+import pytest
+
+from codemate.assistant.opening import Options, open_assistant
+from codemate.models.scripted import ScriptedModel
+from codemate.workspace.project import open_project
+from tests.support.repos import make_repo
+
+SHOP = {
+    "README.md": "# Shop\n\nA tiny web shop.\n",
+    "shop/cart.py": (
+        "def cart_total(prices):\n"
+        '    """Add up the prices in a shopping cart."""\n'
+        "    return sum(prices)\n"
+    ),
+    "shop/sessions.py": (
+        "import hmac\n\n\n"
+        "def sign_cookie(value, key):\n"
+        '    """Sign the session cookie with HMAC."""\n'
+        '    return hmac.new(key, value, "sha256").hexdigest()\n'
+    ),
+}
+OUTSIDE_SETTINGS = re.compile(r"^(CODEMATE_|XDG_|GIT_|OLLAMA_|AZURE_|NO_COLOR$)|_API_(KEY|BASE)$")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path_factory, monkeypatch):
+    """Keep every test away from the real home folder, keyring, keys and model servers."""
+    home = tmp_path_factory.mktemp("home")
+    # Downloaded models are the one thing that tests share with the user.
+    monkeypatch.setenv(
+        "HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
+    )
+    if not request.node.get_closest_marker("live"):
+        for name in filter(OUTSIDE_SETTINGS.search, list(os.environ)):
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("CODEMATE_MODEL", "none")
+        monkeypatch.setenv("OLLAMA_HOST", request.getfixturevalue("dead_endpoint"))
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("CODEMATE_HOME", str(home / "codemate"))
+    monkeypatch.setenv("CODEMATE_RETRIEVAL_EMBEDDING_MODEL", "none")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+
+
+@pytest.fixture(scope="session")
+def dead_endpoint():
+    """A loopback port that the tests hold and that refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repo(tmp_path / "shop", SHOP)
+
+
+@pytest.fixture
+def project(repo):
+    return open_project(repo)
+
+
+@pytest.fixture
+async def start(repo):
+    """`start(*steps)` opens an assistant whose model plays `steps`; `start()` has no model."""
+    opened = []
+
+    def start(*steps, model=None, folder=repo, flags=None, interactive=False, **options):
+        assistant = open_assistant(Options(folder, flags or {}, **options), interactive=interactive)
+        assistant.session.model = model or (ScriptedModel(*steps) if steps else None)
+        opened.append(assistant)
+        return assistant
+
+    yield start
+    for assistant in opened:
+        await assistant.close()

@@ -1,0 +1,37 @@
+"""Runs turns and reads their events."""
+
+from codemate.engine.events import Notice, Text
+from codemate.tools.approval import Decision
+
+
+class Events(list):
+    def of(self, kind):
+        return [event for event in self if isinstance(event, kind)]
+
+    @property
+    def text(self):
+        return "".join(event.text for event in self.of(Text))
+
+    @property
+    def notices(self):
+        return "\n".join(event.text for event in self.of(Notice))
+
+    @property
+    def outcome(self):
+        return self[-1].outcome
+
+
+class User:
+    """An approver that gives `decisions` in order, then repeats the last one."""
+
+    def __init__(self, *decisions):
+        self.decisions = [Decision(d) if isinstance(d, bool) else d for d in decisions]
+        self.asked = []
+
+    async def __call__(self, request):
+        self.asked.append(request)
+        return self.decisions[min(len(self.asked), len(self.decisions)) - 1]
+
+
+async def send(assistant, typed, **options):
+    return Events([event async for event in assistant.send(typed, **options)])
