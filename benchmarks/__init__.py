@@ -1,0 +1,1 @@
+"""Measurements of codemate. Each runs as `python -m benchmarks.AREA.NAME`."""
