@@ -1,7 +1,7 @@
 """A conversation: its turns in memory, mirrored by an append-only file of records."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -14,12 +14,17 @@ from codemate.retrieval.passage import Passage
 
 @dataclass
 class StoredTurn:
-    """What the user typed and all that followed. Passages here keep their place, not their text."""
+    """What the user typed and all that followed.
+
+    `sources` were listed under the answer, and `shown` is code that tools quoted. Read back from
+    the journal, a passage has its place but not its text.
+    """
 
     id: str
     typed: str
     messages: list[Message] = field(default_factory=list)
     sources: list[Passage] = field(default_factory=list)
+    shown: list[Passage] = field(default_factory=list)
     failed_calls: set[str] = field(default_factory=set)
 
     @property
@@ -78,8 +83,11 @@ class Conversation:
         self._record("message", **fields, **({"failed": True} if failed else {}))
 
     def add_sources(self, passages: Iterable[Passage]) -> None:
-        places = [[passage.path, passage.start_line, passage.end_line] for passage in passages]
-        self._record("sources", places=places)
+        self._record("sources", places=_places(passages))
+
+    def add_shown(self, passages: Sequence[Passage]) -> None:
+        self._record("shown", places=_places(passages))
+        self.turns[-1].shown[-len(passages) :] = passages
 
     def drop_last_turn(self) -> StoredTurn:
         dropped = self.turns[-1]
@@ -111,7 +119,9 @@ class Conversation:
                 if record.get("failed"):
                     self.turns[-1].failed_calls.add(record.get("tool_call_id", ""))
             case {"type": "sources", "places": list(places)} if self.turns:
-                self.turns[-1].sources += [Passage(path, a, b, "") for path, a, b in places]
+                self.turns[-1].sources += _passages(places)
+            case {"type": "shown", "places": list(places)} if self.turns:
+                self.turns[-1].shown += _passages(places)
             case {"type": "undo", "id": str(turn_id)}:
                 self.turns = [turn for turn in self.turns if turn.id != turn_id]
                 left = len(self.messages)
@@ -123,6 +133,14 @@ class Conversation:
             case {"type": "usage", "purpose": str(purpose), "model": str(model)}:
                 counts = {name: record[name] for name in asdict(Usage()) if name in record}
                 self.spending.append(Spend(purpose, model, Usage(**counts)))
+
+
+def _places(passages: Iterable[Passage]) -> list[list[str | int]]:
+    return [[passage.path, passage.start_line, passage.end_line] for passage in passages]
+
+
+def _passages(places: list[Any]) -> list[Passage]:
+    return [Passage(path, first, last, "") for path, first, last in places]
 
 
 def _message(record: dict[str, Any]) -> Message:

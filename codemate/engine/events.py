@@ -11,6 +11,8 @@ from codemate.models.messages import ToolCall
 from codemate.retrieval.passage import Passage
 from codemate.tools.tool import ToolResult
 
+Outcome = Literal["finished", "interrupted", "failed"]
+
 
 @dataclass(frozen=True)
 class Text:
@@ -162,7 +164,7 @@ class Quit:
 class Done:
     """The last event of every turn."""
 
-    outcome: Literal["finished", "interrupted", "failed"] = "finished"
+    outcome: Outcome = "finished"
     usage: Usage = field(default_factory=Usage)
     metadata: Mapping[str, object] = field(default_factory=dict)
 

@@ -1,7 +1,6 @@
 """The state that every turn in one project shares."""
 
 import asyncio
-from dataclasses import replace
 
 from codemate.engine.archive import new_conversation
 from codemate.engine.conversation import Conversation
@@ -53,6 +52,7 @@ class Session:
     async def switch_model(self, choice: ModelChoice) -> None:
         previous, self.model = self.model, open_model(choice.name, self.settings)
         self.model_choice = choice
+        self._corrected.pop(choice.name, None)
         if previous:
             await previous.close()
 
@@ -60,9 +60,9 @@ class Session:
         """What the model can do, as corrected by its server's refusals."""
         return self._corrected.get(model.name) or await model.describe()
 
-    def correct(self, info: ModelInfo, **changes: int | bool) -> None:
+    def correct(self, info: ModelInfo) -> None:
         """Remember for this session that the model can do less than was thought."""
-        self._corrected[info.name] = replace(info, **changes)  # type: ignore[arg-type]
+        self._corrected[info.name] = info
 
     async def close(self) -> None:
         await self.toolbox.close()
