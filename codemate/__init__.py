@@ -1,1 +1,39 @@
-"""A terminal coding assistant that knows your repository and remembers how you work."""
+"""A terminal coding assistant that knows your repository and remembers how you work.
+
+These names, and those of `codemate.testing`, are the whole public API. Each is imported when it
+is first used, so that the program starts quickly; `__init__.pyi` lists them for type checkers.
+"""
+
+from importlib import import_module
+
+_HOMES = {
+    "Agent": "agents.agent",
+    "Answer": "assistant.library",
+    "ApprovalRequest": "tools.approval",
+    "Attachment": "engine.request",
+    "Codemate": "assistant.library",
+    "CodemateError": "errors",
+    "FailedCommand": "agents.records",
+    "Memory": "memory.record",
+    "Message": "models.messages",
+    "Outcome": "agents.records",
+    "Passage": "retrieval.passage",
+    "Setting": "agents.records",
+    "Tool": "tools.tool",
+    "Turn": "agents.turn",
+    "agent": "agents.agent",
+    "is_secrets_file": "workspace.secrets",
+    "redact": "workspace.secrets",
+    "tool": "agents.agent",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'codemate' has no attribute {name!r}")
+    return getattr(import_module(f"codemate.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

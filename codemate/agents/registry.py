@@ -1,35 +1,175 @@
 """Knows the agents that can be addressed, and runs them."""
 
+import asyncio
+import json
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from codemate.agents.agent import Agent
-from codemate.agents.builtin.workspace import workspace
-from codemate.agents.turn import Turn
+from codemate.agents import plugins
+from codemate.agents.agent import NAME, Agent
+from codemate.agents.discovery import Find, built_in, discover
+from codemate.agents.equipment import Equipment
+from codemate.agents.runner import Runner
+from codemate.agents.skills import skill_catalog, skill_tool
+from codemate.agents.turn import Address, Turn
 from codemate.engine.answering import answer
+from codemate.engine.events import Notice, Text
 from codemate.engine.exchange import Exchange
 from codemate.engine.request import Request
 from codemate.engine.session import Session
+from codemate.errors import CodemateError
+from codemate.tools.mcp.servers import Servers
 
 
 class Registry:
-    """`agents` holds the built-in ones at once, and the rest after `start`."""
+    """`agents` holds the built-in ones at once, Markdown ones after `start`, and Python ones as
+    they load. `finds` has everything that discovery met, in order of precedence.
+    """
 
     def __init__(self, session: Session) -> None:
-        self.agents: dict[str, Agent] = {workspace.name: workspace}
+        self.servers = Servers(session.toolbox, self._warn)
+        self.looks_outside = True  # Whether to look beyond the project and the config folder.
+        self.finds: list[Find] = []
+        self.agents: dict[str, Agent] = {}
+        self._session = session
+        self._fixed = built_in()
+        self._equipment = Equipment(session.toolbox, self.servers)
+        self._runner = Runner()
+        self._loading: dict[asyncio.Task[None], asyncio.Event] = {}
+        self._publish([])
+
+    def add(self, agents: Iterable[Agent]) -> None:
+        """Take the agents of a program that uses codemate as a library, before `start`."""
+        self._fixed += [Find(agent.name, "program", "", (agent,)) for agent in agents]
+        self._publish([])
 
     async def start(self) -> None:
         """Discover agents and skills, and begin to connect MCP servers."""
+        await self.servers.start(trusted=self._session.trusted)
+        await self._discover(announce=True)
 
-    async def close(self) -> None:
-        """Disconnect MCP servers."""
+    async def reload(self) -> None:
+        """Read every agent and skill again, and wait until each has loaded or failed."""
+        plugins.forget_imported_files()
+        await self._discover(announce=False)
+        await self._loaded()
+
+    async def ready_for(self, typed: str) -> None:
+        """If `typed` may address an agent that is still loading, wait; if it failed, say why."""
+        addressed = re.match(rf"\s*@({NAME.pattern})(?![\w./-])", typed)
+        name = addressed[1].lower() if addressed else ""
+        if not name or any(name == find.name for find in self._fixed):
+            return
+        while self._is_undecided(name):
+            await self._loaded(asyncio.FIRST_COMPLETED)
+        for find in self.finds:
+            if find.name == name and find.problem and name not in self.agents:
+                raise CodemateError(f"@{name} is not loaded. {find.problem}")
+
+    def plain_request(self, request: Request) -> Request:
+        """`request` with the skills and tools that the plain assistant would get now."""
+        return self._equipment.as_it_stands(request, ["*"])
 
     async def run(self, exchange: Exchange, name: str | None, request: Request) -> None:
         """Hand a request to the agent `name`, or to the plain assistant when that is None."""
         if name is None:
-            await answer(exchange, request)
+            await answer(exchange, await self._equipment.equip(exchange, request, ["*"]))
             return
         agent = self.agents[name]
-        first, _, rest = request.prompt.partition(" ")
-        command = first[1:] if first.startswith("/") and first[1:] in agent.commands else ""
-        turn = Turn(exchange, replace(request, prompt=rest) if command else request, command)
-        exchange.metadata.update(await agent.handler(turn) or {})
+        command, prompt = _split_command(agent, request.prompt)
+        request = replace(request, prompt=prompt)
+        address = Address(name, tuple(agent.commands), command)
+        returned = await self._runner.run(
+            agent,
+            lambda bridge: Turn(exchange, request, address, self._equipment, bridge),
+            exchange.emit,
+        )
+        if isinstance(returned, str):
+            exchange.emit(Text(returned))
+        elif isinstance(returned, Mapping):
+            plain = {str(key): value for key, value in returned.items()}
+            exchange.metadata.update(json.loads(json.dumps(plain, default=str, skipkeys=True)))
+
+    async def close(self) -> None:
+        """Disconnect MCP servers, and stop loading."""
+        self._stop_loading()
+        self._runner.close()
+        await self.servers.close()
+
+    async def _discover(self, *, announce: bool) -> None:
+        session = self._session
+        finds = await asyncio.to_thread(
+            discover, session.project, trusted=session.trusted, outside=self.looks_outside
+        )
+        self._stop_loading()
+        self._publish(finds)
+        skills = {find.skill.name: find.skill for find in reversed(finds) if find.skill}
+        self._equipment.skill_catalog = skill_catalog(skills[name] for name in sorted(skills))
+        self._equipment.skill_tool = await asyncio.to_thread(skill_tool, skills) if skills else None
+        for find in finds:
+            if find.plugin:
+                settled = asyncio.Event()
+                load = self._load(find, plugins.Loading(find.plugin), settled, announce=announce)
+                self._loading[asyncio.create_task(load)] = settled
+            elif find.problem and announce:
+                self._warn(f"@{find.name} is not loaded. {find.problem}")
+
+    async def _load(
+        self, find: Find, loading: plugins.Loading, settled: asyncio.Event, *, announce: bool
+    ) -> None:
+        """A plugin that overruns the limit is reported, and still taken if it ever finishes."""
+        for limit in (plugins.LOAD_LIMIT, None):
+            result = await loading.result(limit)
+            if isinstance(result, CodemateError):
+                loaded = replace(find, plugin=None, problem=str(result))
+                if announce:
+                    self._warn(f"@{find.name} is not loaded. {result}")
+            else:
+                loaded = replace(find, plugin=None, problem="", agents=tuple(result))
+            self._publish([loaded if f is find else f for f in self.finds[len(self._fixed) :]])
+            find = loaded
+            settled.set()
+            if find.agents or loading.done:
+                return
+
+    async def _loaded(self, when: str = asyncio.ALL_COMPLETED) -> None:
+        waiting = [asyncio.create_task(e.wait()) for e in self._loading.values() if not e.is_set()]
+        try:
+            await (asyncio.wait(waiting, return_when=when) if waiting else asyncio.sleep(0))
+        finally:
+            for task in waiting:
+                task.cancel()
+
+    def _is_undecided(self, name: str) -> bool:
+        """Whether a plugin that is still loading may yet take `name`."""
+        pending = [find for find in self.finds if find.plugin]
+        is_known = name in self.agents or any(find.name == name for find in self.finds)
+        return any(find.name == name or not is_known for find in pending)
+
+    def _publish(self, discovered: list[Find]) -> None:
+        self.finds = [*self._fixed, *discovered]
+        agents: dict[str, Agent] = {}
+        for agent in (agent for find in self.finds for agent in find.agents):
+            agents.setdefault(agent.name, agent)
+        self.agents = agents
+
+    def _stop_loading(self) -> None:
+        for task, settled in self._loading.items():
+            task.cancel()
+            settled.set()
+        self._loading = {}
+        self.finds = [find for find in self.finds if not find.plugin]
+
+    def _warn(self, text: str) -> None:
+        self._session.announce(Notice(text, "warning"))
+
+
+def _split_command(agent: Agent, prompt: str) -> tuple[str, str]:
+    typed = re.match(rf"\s*/({NAME.pattern})(?:\s+|$)", prompt)
+    if not typed or not agent.commands:
+        return "", prompt.strip()
+    if typed[1].lower() not in agent.commands:
+        known = ", ".join(f"/{command}" for command in agent.commands)
+        raise CodemateError(f"@{agent.name} has no command /{typed[1]}.", f"It has {known}.")
+    return typed[1].lower(), prompt[typed.end() :].strip()

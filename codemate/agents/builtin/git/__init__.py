@@ -1,0 +1,61 @@
+"""`@git` reviews and commits the working changes, and explains lines from their history."""
+
+from codemate import Attachment, Turn, agent
+from codemate.agents.builtin.git.changes import collect_changes
+from codemate.agents.builtin.git.committing import commit
+from codemate.agents.builtin.git.history import history_tools, line_history, lines_in_question
+from codemate.agents.builtin.prompts import prompt
+
+_READING_TOOLS = ("read_file", "grep", "search_code", "list_files")
+
+
+@agent(
+    commands={
+        "review": "Review the changes that are not committed yet",
+        "commit": "Draft a commit message, and commit once you approve",
+        "why": "Explain lines from blame and history: /why PATH:LINE",
+    }
+)
+async def git(turn: Turn) -> dict[str, object] | None:
+    """Reviews and commits your changes, and explains why a line is as it is"""
+    if turn.command == "commit":
+        return await commit(turn)
+    if turn.command == "review":
+        await _review(turn)
+    elif spans := await lines_in_question(turn):
+        evidence = [await line_history(turn, span) for span in spans]
+        turn.show_sources(spans)
+        await _answer(turn, "git_why", "Why are these lines like this?", evidence)
+    else:
+        status = await turn.git("status", "--short", "--branch")
+        log = await turn.git("log", "--ignore-missing", "-15", "--format=%h %as %an: %s", "HEAD")
+        evidence = [Attachment("git status", status), Attachment("git log", log)]
+        await _answer(turn, "git", "What has been going on in this repository?", evidence)
+    return None
+
+
+async def _review(turn: Turn) -> None:
+    changes = await collect_changes(turn, staged_only=False)
+    if changes.secrets:
+        turn.warn(f"Not reviewed, as they may hold secrets: {', '.join(changes.secrets)}.")
+    if not changes.paths:
+        turn.say("There are no changes to review.")
+        return
+    await _answer(turn, "git_review", "Review my changes.", [Attachment("git diff", changes.diff)])
+    turn.suggest("/commit")
+
+
+async def _answer(turn: Turn, instructions: str, default: str, evidence: list[Attachment]) -> None:
+    if not turn.has_model:
+        for item in evidence:
+            language = "diff" if "\n@@ " in item.text else "text"
+            turn.say(f"`{item.name}`\n\n`````{language}\n{item.text.rstrip()}\n`````\n\n")
+        turn.warn("No model is connected, so this is git's own output. Choose one with /model.")
+        return
+    await turn.answer(
+        turn.prompt or default,
+        instructions=prompt(instructions),
+        attachments=evidence,
+        retrieval="never",
+        tools=[*_READING_TOOLS, *history_tools(turn)],
+    )

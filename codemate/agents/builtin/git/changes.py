@@ -1,0 +1,75 @@
+"""Gathers the changes that are not committed yet, without the secrets among them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from codemate import Turn, is_secrets_file, redact
+
+DIFF_LIMIT = 60_000  # Characters: about 18,000 tokens.
+_SMALLEST_SHARE = 400
+_PLAIN_DIFF = ("--no-renames", "--src-prefix=a/", "--dst-prefix=b/")
+
+
+@dataclass(frozen=True)
+class Changes:
+    """`paths` and `diff` leave out the files in `secrets`. `new` are the untracked `paths`."""
+
+    paths: tuple[str, ...]
+    new: tuple[str, ...]
+    secrets: tuple[str, ...]
+    diff: str
+
+
+async def collect_changes(turn: Turn, *, staged_only: bool) -> Changes:
+    has_commits = bool(await turn.git("rev-list", "--ignore-missing", "-1", "HEAD"))
+    compared = "--cached" if staged_only or not has_commits else "HEAD"
+    tracked = _names(await turn.git("diff", compared, "--no-renames", "--name-only", "-z"))
+    untracked = "" if staged_only else await turn.git("ls-files", "-o", "--exclude-standard", "-z")
+    # An entry that ends in a slash is another repository, nested in this one.
+    new = [path for path in _names(untracked) if not is_secrets_file(path) and path[-1] != "/"]
+    secrets = [path for path in (*tracked, *_names(untracked)) if is_secrets_file(path)]
+    patch = await turn.git("diff", compared, *_PLAIN_DIFF, "--", *excluding(secrets))
+    parts = re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
+    parts += [_new_file(turn.root, path) for path in new[: DIFF_LIMIT // _SMALLEST_SHARE]]
+    paths = [*(path for path in tracked if not is_secrets_file(path)), *new]
+    return Changes(tuple(paths), tuple(new), tuple(secrets), fit(parts, len(paths)))
+
+
+def excluding(paths: list[str]) -> list[str]:
+    return [f":(exclude,literal){path}" for path in paths]
+
+
+def fit(parts: list[str], total: int) -> str:
+    """The parts within the limit. Short ones stay whole, so a lock file crowds out nothing."""
+    kept = parts[: DIFF_LIMIT // _SMALLEST_SHARE]
+    room, share = DIFF_LIMIT, DIFF_LIMIT
+    for done, size in enumerate(sorted(map(len, kept))):
+        share = room // (len(kept) - done)
+        if size > share:
+            break
+        room -= size
+    # Redacted before the cut, which could leave half a key unrecognised.
+    safe = (redact(part[: 2 * share]) for part in kept)
+    shown = [p if len(p) <= share else f"{p[:share]}\n[the rest is left out]\n" for p in safe]
+    more = [f"[{total - len(kept)} more files are left out]"] if total > len(kept) else []
+    return "".join([*shown, *more])
+
+
+def _names(listed: str) -> list[str]:
+    return list(dict.fromkeys(listed.split("\0")[:-1]))
+
+
+def _new_file(root: Path, path: str) -> str:
+    header = f"diff --git a/{path} b/{path}\nnew file\n"
+    if (root / path).is_symlink() or not (root / path).is_file():
+        return f"{header}[a link or a special file]\n"
+    try:
+        with (root / path).open("rb") as file:
+            content = file.read(DIFF_LIMIT + 1)
+    except OSError as error:
+        return f"{header}[unreadable: {error.strerror}]\n"
+    if b"\0" in content:
+        return f"{header}[binary]\n"
+    lines = content.decode(errors="replace").splitlines()
+    return header + f"@@ -0,0 +1,{len(lines)} @@\n" + "".join(f"+{line}\n" for line in lines)

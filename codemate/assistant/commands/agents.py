@@ -1,0 +1,82 @@
+"""`/agents` and `/mcp`: what has been plugged in, and what went wrong with it."""
+
+from pathlib import Path
+
+from codemate.agents.discovery import Find
+from codemate.agents.registry import Registry
+from codemate.assistant.assistant import Assistant
+from codemate.assistant.command import command
+from codemate.engine.events import Progress, Text
+from codemate.engine.exchange import Exchange
+from codemate.errors import CodemateError
+from codemate.tools.mcp.servers import Server
+from codemate.workspace.project import Project
+from codemate.workspace.settings.loading import load_settings, user_config
+
+
+@command("agents")
+async def agents(assistant: Assistant, exchange: Exchange, text: str) -> None:
+    """Reload agents and skills, and list them with their origin."""
+    registry, project = assistant.registry, exchange.session.project
+    exchange.emit(Progress("Loading agents"))
+    await registry.reload()
+    lines = [line for find in registry.finds for line in _agent_lines(find, registry, project)]
+    problems = [
+        f"- `@{find.name}`: {_code(find.problem)}" for find in registry.finds if find.problem
+    ]
+    if problems:
+        lines += ["", "**Not loaded**", "", *problems]
+    folder = project.folders.config / "agents"
+    lines += ["", f"Add your own as `NAME.md` or `NAME.py` in `{folder}` or `.codemate/agents`."]
+    exchange.emit(Text("\n".join(lines)))
+
+
+@command("mcp", "[restart]")
+async def mcp(assistant: Assistant, exchange: Exchange, text: str) -> None:
+    """Show the MCP servers and their tools, or read their settings again and restart them."""
+    session, servers = exchange.session, assistant.registry.servers
+    if text.lower() not in ("", "restart"):
+        raise CodemateError(f"/mcp does not know `{text}`.", "Use /mcp or /mcp restart.")
+    if text:
+        stored = load_settings(session.project, trusted=session.trusted).mcp.servers
+        session.change_setting("mcp.servers", stored)
+        await servers.start(trusted=session.trusted)
+    if servers.starting:
+        exchange.emit(Progress("Starting MCP servers"))
+        await servers.settle()
+    listed = "\n".join(map(_server_line, servers.all.values()))
+    how_to_add = (
+        f"No MCP server is set up. Add one to `{user_config(session.project)}`, "
+        "then type `/mcp restart`:\n\n"
+        '```toml\n[mcp.servers.time]\ncommand = "uvx"\nargs = ["mcp-server-time"]\n```'
+    )
+    exchange.emit(Text(listed or how_to_add))
+
+
+def _agent_lines(find: Find, registry: Registry, project: Project) -> list[str]:
+    source = Path(find.source)
+    if source.is_relative_to(project.root):
+        source = source.relative_to(project.root)
+    origin = f"{find.origin}, `{source}`" if find.source else find.origin
+    lines = []
+    for agent in find.agents:
+        hidden = "" if registry.agents[agent.name] is agent else "; hidden by the one above"
+        summary = (
+            agent.description if len(agent.description) < 120 else agent.description[:119] + "…"
+        )
+        lines.append(f"- `@{agent.name}` {summary} ({origin}{hidden})")
+        lines += [f"  - `/{name}` {description}" for name, description in agent.commands.items()]
+    return lines
+
+
+def _server_line(server: Server) -> str:
+    line = f"- `{server.name}` ({server.origin}): **{server.state}**"
+    if server.state == "ready":
+        names = (tool.name.removeprefix(f"mcp__{server.name}__") for tool in server.tools)
+        return f"{line}, with {', '.join(map(_code, names)) or 'no tools'}"
+    return f"{line}. {_code(server.detail)}" if server.detail else line
+
+
+def _code(text: str) -> str:
+    """Other programs' words, kept from being read as Markdown."""
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"

@@ -1,0 +1,164 @@
+"""codemate as a library: open a folder, then ask, search and remember from a program."""
+
+import asyncio
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from codemate.agents.agent import Agent
+from codemate.assistant.assistant import Assistant
+from codemate.assistant.opening import Options, open_assistant
+from codemate.engine import events
+from codemate.errors import CodemateError
+from codemate.memory.record import Memory
+from codemate.retrieval.passage import Passage
+from codemate.tools.approval import ApprovalRequest, Approver, Decision, decline
+from codemate.workspace.settings.catalog import catalog
+from codemate.workspace.settings.loading import suggest_setting
+
+Approve = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """All that one turn showed. `cost` is in US dollars, and None when the price is unknown."""
+
+    text: str
+    sources: tuple[Passage, ...]
+    memories: tuple[Memory, ...]
+    images: tuple[Path, ...]
+    follow_ups: tuple[str, ...]
+    notices: tuple[str, ...]
+    metadata: Mapping[str, object]
+    cost: float | None
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Codemate:
+    """One conversation about one folder, with the user's own settings and memories.
+
+    Use it with `async with`. `settings` override by dotted name, as in `{"mode": "ask"}`, and
+    `trust` is the command line's `--trust`.
+    """
+
+    def __init__(
+        self,
+        folder: str | Path = ".",
+        *,
+        model: str = "",
+        settings: Mapping[str, object] | None = None,
+        agents: Iterable[Agent] = (),
+        trust: bool = False,
+    ) -> None:
+        flags = {**(settings or {}), **({"model": model} if model else {})}
+        for name in flags.keys() - catalog().keys():
+            raise CodemateError(f"There is no setting named {name}.", suggest_setting(name))
+        self._adopt(open_assistant(Options(Path(folder), flags, trust)), agents)
+
+    def _adopt(self, assistant: Assistant, agents: Iterable[Agent]) -> None:
+        self._assistant = assistant
+        self._announced: list[events.Event] = []
+        self._one_at_a_time = asyncio.Lock()
+        assistant.session.announce = self._announced.append
+        assistant.registry.add(agents)
+        if not (logger := logging.getLogger("codemate")).handlers:
+            logger.addHandler(logging.NullHandler())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._assistant.close()
+
+    @property
+    def root(self) -> Path:
+        """The project's top folder."""
+        return self._assistant.session.project.root
+
+    async def ask(
+        self,
+        text: str,
+        *,
+        approve: bool | Approve = False,
+        on_text: Callable[[str], object] | None = None,
+    ) -> Answer:
+        """Send anything that could be typed at the prompt. A failed turn raises CodemateError.
+
+        `approve` answers whatever needs approval. `on_text` gets the reply as it streams; after
+        a retry it hears the start again, which `Answer.text` holds only once.
+        """
+        seen: list[events.Event] = []
+        turn = self._assistant.send(text, approve=_approver(approve))
+        async with self._one_at_a_time, aclosing(turn):
+            async for event in turn:
+                seen.append(event)
+                if on_text and isinstance(event, events.Text):
+                    on_text(event.text)
+        seen[:0] = self._announced
+        self._announced.clear()
+        return _as_answer(seen)
+
+    async def search(self, query: str, *, k: int = 10, path: str | None = None) -> list[Passage]:
+        """The `k` best passages, optionally only from the folder or file `path`."""
+        return await asyncio.to_thread(self._assistant.session.index.search, query, k, path)
+
+    async def recall(self, query: str, *, k: int = 10) -> list[Memory]:
+        """The memories that apply here, the most relevant to `query` first."""
+        return await asyncio.to_thread(self._assistant.session.memories.recall, query, k)
+
+    async def remember(
+        self, text: str, *, scope: Literal["global", "project"] | None = None
+    ) -> Memory:
+        """Save a memory. One that is refused, such as a secret, raises CodemateError."""
+        change = await asyncio.to_thread(self._assistant.session.memories.add, text, scope)
+        if change.action == "refused" or change.memory is None:
+            raise CodemateError(change.describe())
+        return change.memory
+
+
+def _approver(approve: bool | Approve) -> Approver:
+    async def decide(request: ApprovalRequest) -> Decision:
+        allowed = approve(request) if callable(approve) else approve
+        return Decision(bool(await allowed if inspect.isawaitable(allowed) else allowed))
+
+    return decide if approve else decline
+
+
+def _as_answer(seen: Sequence[events.Event]) -> Answer:
+    text, done = "", events.Done()
+    notices, errors = [], []
+    for event in seen:
+        match event:
+            case events.Text():
+                text += event.text
+            case events.Retry():
+                text = text[: len(text) - event.retracted]
+            case events.Open():
+                text += event.fallback
+            case events.Choices():
+                text += "".join(f"{choice.label}  {choice.detail}\n" for choice in event.choices)
+            case events.Notice():
+                notices.append(event.text)
+                errors += [event.text] if event.level == "error" else []
+            case events.MemoryChanged():
+                notices.append(event.change.describe())
+            case events.Done():
+                done = event
+    if done.outcome != "finished":
+        raise CodemateError(" ".join(errors) or f"The turn was {done.outcome}.")
+    return Answer(
+        text,
+        tuple(p for event in seen if isinstance(event, events.Sources) for p in event.passages),
+        tuple(m for e in seen if isinstance(e, events.MemoriesUsed) for m in e.memories),
+        tuple(event.path for event in seen if isinstance(event, events.Image)),
+        tuple(p for event in seen if isinstance(event, events.FollowUps) for p in event.prompts),
+        tuple(notices),
+        done.metadata,
+        done.usage.cost,
+    )

@@ -1,0 +1,55 @@
+"""Tests an agent against a scripted model, with no network and none of the user's own data."""
+
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from codemate.agents.agent import Agent
+from codemate.assistant.assistant import Assistant
+from codemate.assistant.library import Codemate
+from codemate.engine.session import Session
+from codemate.models.scripted import ModelRequest, ScriptedModel, call
+from codemate.workspace.folders import Folders
+from codemate.workspace.project import Project
+from codemate.workspace.settings import Settings
+from codemate.workspace.settings.loading import with_setting
+
+__all__ = ["ModelRequest", "ScriptedModel", "call", "sandbox"]
+
+_OFFLINE = {"model": "none", "retrieval.embedding_model": "none", "memory.auto": False}
+
+
+class _Sandboxed(Codemate):
+    def __init__(self, assistant: Assistant, agents: tuple[Agent, ...]) -> None:
+        self._adopt(assistant, agents)
+
+
+@asynccontextmanager
+async def sandbox(
+    *agents: Agent,
+    model: ScriptedModel | None = None,
+    files: Mapping[str, str | bytes] | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> AsyncIterator[Codemate]:
+    """A `Codemate` that knows `agents`, in a trusted temporary project that holds `files`.
+
+    Its settings and memories start empty, and all of it is deleted when the block ends.
+    """
+    chosen = Settings()
+    for name, value in {**_OFFLINE, **(settings or {})}.items():
+        chosen = with_setting(chosen, name, value, "The test")
+    with tempfile.TemporaryDirectory(prefix="codemate-", ignore_cleanup_errors=True) as temporary:
+        top = Path(temporary).resolve()
+        root = top / "project"
+        root.mkdir()
+        for name, content in (files or {}).items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        folders = Folders(top / "config", top / "data", top / "cache")
+        session = Session(Project(root, "sandbox", None, folders), chosen, trusted=True)
+        session.model = model
+        assistant = Assistant(session)
+        assistant.registry.looks_outside = False
+        async with _Sandboxed(assistant, agents) as codemate:
+            yield codemate

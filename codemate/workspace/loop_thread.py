@@ -1,0 +1,32 @@
+"""An event loop in a thread of its own, for code that must not be able to stall the main one."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+
+class LoopThread(threading.Thread):
+    """Runs from the moment it is made. One that is stuck does not keep the program alive."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self.loop = asyncio.new_event_loop()
+        self._stopping = asyncio.Event()
+        self.start()
+
+    def run(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
+            runner.run(self._stopping.wait())
+
+    def stop(self) -> None:
+        """Cancel its tasks and end it, without waiting."""
+        if not self.loop.is_closed():
+            self.loop.call_soon_threadsafe(self._stopping.set)
+
+
+async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Result]) -> Result:
+    """Run `work` on another thread's loop. Cancelling the wait cancels the work."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
