@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from codemate.agents import plugins
-from codemate.agents.agent import NAME, Agent
+from codemate.agents.agent import Agent
 from codemate.agents.discovery import Find, built_in, discover
 from codemate.agents.equipment import Equipment
 from codemate.agents.runner import Runner
@@ -20,6 +20,11 @@ from codemate.engine.request import Request
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
 from codemate.tools.mcp.servers import Servers
+
+# Chinese and Japanese need no space after an ASCII name, and may use the full-width signs.
+_WORD = r"([A-Za-z0-9_-]+(?![A-Za-z0-9_/-]|\.\w)|[^\W!-~][\w-]*(?!\S))"
+_ADDRESS = re.compile(rf"\s*[@＠]{_WORD}")
+_COMMAND = re.compile(rf"\s*[/／]{_WORD}")
 
 
 class Registry:
@@ -57,7 +62,7 @@ class Registry:
 
     async def ready_for(self, typed: str) -> None:
         """If `typed` may address an agent that is still loading, wait; if it failed, say why."""
-        addressed = re.match(rf"\s*@({NAME.pattern})(?![\w./-])", typed)
+        addressed = _ADDRESS.match(typed)
         name = addressed[1].lower() if addressed else ""
         if not name or any(name == find.name for find in self._fixed):
             return
@@ -166,7 +171,7 @@ class Registry:
 
 
 def _split_command(agent: Agent, prompt: str) -> tuple[str, str]:
-    typed = re.match(rf"\s*/({NAME.pattern})(?:\s+|$)", prompt)
+    typed = _COMMAND.match(prompt)
     if not typed or not agent.commands:
         return "", prompt.strip()
     if typed[1].lower() not in agent.commands:

@@ -13,6 +13,7 @@ from codemate.agents.agent import Agent
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.opening import Options, open_assistant
 from codemate.engine import events
+from codemate.engine.replay import answer_text
 from codemate.errors import CodemateError
 from codemate.memory.record import Memory
 from codemate.retrieval.passage import Passage
@@ -131,14 +132,10 @@ def _approver(approve: bool | Approve) -> Approver:
 
 
 def _as_answer(seen: Sequence[events.Event]) -> Answer:
-    text, done = "", events.Done()
+    text, done = answer_text(seen), events.Done()
     notices, errors = [], []
     for event in seen:
         match event:
-            case events.Text():
-                text += event.text
-            case events.Retry():
-                text = text[: len(text) - event.retracted]
             case events.Open():
                 text += event.fallback
             case events.Choices():
