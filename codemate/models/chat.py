@@ -9,6 +9,7 @@ from codemate.errors import CodemateError
 from codemate.models.messages import Message, ToolSpec
 
 DEFAULT_WINDOW = 32_000
+SMALL_PARAMETERS = 3_000_000_000  # A model with fewer is `small`.
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from codemate.errors import CodemateError
+from codemate.workspace.settings import Settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,12 +20,18 @@ class Embedder(Protocol):
     def close(self) -> None: ...
 
 
-def open_embedder(name: str) -> Embedder | None:
-    """None for `none`. The model is downloaded and loaded at its first use."""
-    if name == "none":
+def open_embedder(name: str, settings: Settings | None = None) -> Embedder | None:
+    """None for `none`. The model is downloaded and loaded at its first use.
+
+    `PROVIDER/MODEL` goes through litellm, to the `api_base` of `settings` if that is for the same
+    provider. Any other name is a hub id or a folder for sentence-transformers.
+    """
+    if name.lower() in ("", "none"):
         return None
-    if name == "minilm":
+    if name.lower() == "minilm":
         from codemate.models.minilm import MiniLM
 
         return MiniLM()
-    raise CodemateError(f"There is no embedding model named {name}.", "Use minilm or none.")
+    from codemate.models.embedders import HostedEmbedder, LocalEmbedder, is_hosted
+
+    return HostedEmbedder(name, settings or Settings()) if is_hosted(name) else LocalEmbedder(name)

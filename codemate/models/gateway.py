@@ -1,10 +1,43 @@
-"""Loads litellm without stalling the interface. The only module that imports it."""
+"""Runs litellm on an event loop of its own. The only module that imports it.
 
+Its import takes seconds and its calls block here and there, so none of it may share a loop with
+the interface. The thread is a daemon: quitting does not wait for the import.
+"""
+
+import asyncio
 import gc
+import logging
 import os
 import sys
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+Work = Callable[[Any], Coroutine[Any, Any, Result]]
+
+_starting = threading.Lock()
+
+
+def submit(work: Work[Result]) -> Future[Result]:
+    """Start `work(litellm)`. Cancelling the future cancels it."""
+
+    async def run() -> Result:
+        return await work(load_litellm())
+
+    with _starting:
+        loop = _loop()
+    return asyncio.run_coroutine_threadsafe(run(), loop)
+
+
+async def with_litellm(work: Work[Result]) -> Result:
+    return await asyncio.wrap_future(submit(work))
+
+
+def is_loaded() -> bool:
+    return load_litellm.cache_info().currsize > 0
 
 
 @cache
@@ -12,13 +45,39 @@ def load_litellm() -> Any:
     """Takes seconds, so call it from a thread."""
     os.environ["LITELLM_OFFLINE_MODE"] = "true"  # Or it fetches a price list and tokenizers.
     os.environ["LITELLM_MODE"] = "PRODUCTION"  # Or it loads a .env, perhaps the repository's.
-    interval = sys.getswitchinterval()
+    _exempt_this_machine_from_proxies()
+    interval, was_collecting = sys.getswitchinterval(), gc.isenabled()
     gc.disable()
     sys.setswitchinterval(0.0005)
     try:
         import litellm
     finally:
         sys.setswitchinterval(interval)
-        gc.enable()
+        gc.freeze()  # Or the next collection walks all that was imported, and stalls every thread.
+        if was_collecting:
+            gc.enable()
     litellm.suppress_debug_info = True
+    litellm.drop_params = True
+    # aiohttp complains on standard error about sessions that are open at exit.
+    litellm.disable_aiohttp_transport = True
+    for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
+        logger = logging.getLogger(name)  # These write to the terminal, over the interface.
+        logger.handlers = [logging.NullHandler()]
+        logger.setLevel(logging.WARNING)
     return litellm
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="litellm", daemon=True).start()
+    return loop
+
+
+def _exempt_this_machine_from_proxies() -> None:
+    """A proxy could not reach a local model, and should not see what is sent to one."""
+    if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
+        exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+        if exempt != "*":
+            exempt = f"{exempt},localhost,127.0.0.1".lstrip(",")
+            os.environ.update(no_proxy=exempt, NO_PROXY=exempt)

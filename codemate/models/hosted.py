@@ -1,61 +1,176 @@
-"""A chat model behind litellm."""
+"""A chat model behind litellm: a provider's, Ollama's, or any OpenAI-compatible server's."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import asdict
+from typing import Any
 
 from codemate.errors import CodemateError
-from codemate.models.chat import DEFAULT_WINDOW, ModelEvent, ModelInfo, Reply, TextDelta, Usage
-from codemate.models.gateway import load_litellm
-from codemate.models.messages import Message, ToolCall, ToolSpec
+from codemate.models import gateway
+from codemate.models.catalog import Facts, listed_facts
+from codemate.models.chat import DEFAULT_WINDOW, SMALL_PARAMETERS, ModelEvent, ModelInfo, Reply
+from codemate.models.endpoint import Endpoint, check_ready, connect
+from codemate.models.faults import PassingError, StalledError, diagnose, too_long
+from codemate.models.mailbox import Mailbox
+from codemate.models.messages import Message, ToolSpec
+from codemate.models.providers import OLLAMA
+from codemate.models.retries import plan_retry
+from codemate.models.sending import send
+from codemate.models.servers import UnreachableError, can_be_asked, served_facts
+from codemate.models.tokens import count_messages, count_tools
 from codemate.models.wire import to_wire
-from codemate.workspace.secrets import redact
-from codemate.workspace.settings.model import ModelSettings
+from codemate.workspace.settings import Settings
+
+_CLAUDE_REPLY = 32_000  # Anthropic wants a limit, and counts all of it against the window.
+_SMALL_REPLY = 1_024  # A small model may never stop by itself.
+
+log = logging.getLogger(__name__)
 
 
 class HostedModel:
-    def __init__(self, name: str, settings: ModelSettings) -> None:
+    """`key` is one that was just pasted; otherwise the key is looked up at the first use."""
+
+    def __init__(self, name: str, settings: Settings, key: str = "") -> None:
         self.name = name
         self._settings = settings
+        self._key = key
+        self._known: tuple[Endpoint, Facts] | None = None
 
     async def describe(self) -> ModelInfo:
-        await asyncio.to_thread(load_litellm)
-        return ModelInfo(self.name, self._settings.context_window or DEFAULT_WINDOW)
+        """Never fails: `stream` reports whatever is wrong, when there is a question to lose."""
+        try:
+            _, facts = await self._look_up()
+        except CodemateError as error:
+            log.info("Could not describe %s: %s", self.name, error)
+            facts = Facts()
+        return self._info(facts)
 
     async def stream(
         self, messages: Sequence[Message], tools: Sequence[ToolSpec] = (), max_tokens: int = 0
     ) -> AsyncGenerator[ModelEvent, None]:
-        litellm = await asyncio.to_thread(load_litellm)
-        chunks = []
-        try:
-            response = await litellm.acompletion(
-                model=self.name,
-                messages=to_wire(messages),
-                tools=[{"type": "function", "function": asdict(tool)} for tool in tools] or None,
-                max_tokens=max_tokens or None,
-                api_base=self._settings.api_base or None,
-                stream=True,
-                stream_options={"include_usage": True},
-            )
-            async for chunk in response:
-                chunks.append(chunk)
-                if chunk.choices and chunk.choices[0].delta.content:
-                    yield TextDelta(chunk.choices[0].delta.content)
-        except Exception as error:  # litellm's errors share no narrower base.
-            raise CodemateError(
-                redact(f"{self.name} failed: {error}"), "Check the model's name, key and endpoint."
-            ) from error
-        whole = litellm.stream_chunk_builder(chunks)
-        answer = whole.choices[0].message
-        calls = tuple(
-            ToolCall(call.id, call.function.name, call.function.arguments)
-            for call in answer.tool_calls or ()
-        )
-        yield Reply(
-            Message("assistant", answer.content or "", tool_calls=calls, model=self.name),
-            Usage(whole.usage.prompt_tokens, whole.usage.completion_tokens, None),
-            cut_off=whole.choices[0].finish_reason == "length",
-        )
+        patience, tries = self._settings.stall_timeout, 0
+        while True:
+            tries += 1
+            try:
+                async with aclosing(self._try(messages, tools, max_tokens, patience)) as events:
+                    async for event in events:
+                        yield event
+                return
+            except PassingError as fault:
+                retry = plan_retry(fault, tries, self._settings.max_retries)
+                if isinstance(fault, StalledError):
+                    patience += self._settings.stall_timeout
+            yield retry
+            await asyncio.sleep(retry.seconds)
 
     async def close(self) -> None:
         """litellm owns the connections."""
+
+    async def _try(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        max_tokens: int,
+        patience: float,
+    ) -> AsyncGenerator[ModelEvent, None]:
+        endpoint, facts = await self._look_up()
+        events: Mailbox[ModelEvent | None] = Mailbox()
+
+        async def work(litellm: Any) -> Reply:
+            options = self._options(endpoint, facts, messages, tools, max_tokens)
+            log.debug("%s: %d messages to %s", self.name, len(messages), endpoint.label)
+            try:
+                return await send(
+                    litellm,
+                    endpoint,
+                    facts,
+                    options,
+                    author=self.name,
+                    patience=patience,
+                    emit=events.put,
+                )
+            except Exception as error:  # litellm's errors share no narrower base.
+                log.info("%s failed: %s: %.2000s", self.name, type(error).__name__, error)
+                images = any(message.images for message in messages)
+                # Not chained: litellm's frames hold the key, and a crash report may print them.
+                raise diagnose(error, endpoint, tools=bool(tools), images=images) from None
+
+        reply = gateway.submit(work)
+        reply.add_done_callback(lambda _: events.put(None))
+        try:
+            while (event := await events.get()) is not None:
+                yield event
+        finally:
+            reply.cancel()
+        yield reply.result()
+
+    def _options(
+        self,
+        endpoint: Endpoint,
+        facts: Facts,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        max_tokens: int,
+    ) -> dict[str, Any]:
+        info, provider = self._info(facts), endpoint.provider.id
+        takes_markers = provider == "anthropic" or (
+            "claude" in endpoint.model and provider in ("openrouter", "bedrock", "vertex_ai")
+        )
+        wire = to_wire(
+            messages, self.name, tools=bool(tools), images=info.takes_images, cache=takes_markers
+        )
+        options: dict[str, Any] = {"messages": wire}
+        if tools:
+            options["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
+        if info.small:
+            max_tokens = max_tokens or _SMALL_REPLY
+        elif provider == "anthropic" and facts.longest_reply:
+            max_tokens = max_tokens or min(facts.longest_reply, _CLAUDE_REPLY)
+        if max_tokens:
+            options["max_tokens"] = max_tokens
+        if self._settings.reasoning_effort != "default":
+            options["reasoning_effort"] = self._settings.reasoning_effort
+        if provider == OLLAMA:
+            # Ollama cuts a longer prompt without a word, and reloads when `num_ctx` changes.
+            if count_messages(messages) + count_tools(tools) > info.window:
+                raise too_long(endpoint.bare_model, info.window)
+            options["num_ctx"] = info.window
+        return options
+
+    def _info(self, facts: Facts) -> ModelInfo:
+        """A model is assumed to take tools and images until something says otherwise."""
+        return ModelInfo(
+            self.name,
+            self._settings.context_window or facts.window or DEFAULT_WINDOW,
+            takes_tools=facts.takes_tools is not False,
+            takes_images=facts.takes_images is not False,
+            small=facts.parameters is not None and facts.parameters < SMALL_PARAMETERS,
+        )
+
+    async def _look_up(self) -> tuple[Endpoint, Facts]:
+        if self._known:
+            return self._known
+        endpoint = await asyncio.to_thread(connect, self.name, self._settings, self._key)
+        check_ready(endpoint)
+
+        async def look_in_list(litellm: Any) -> Facts:
+            is_ollama = endpoint.provider.id == OLLAMA
+            return Facts() if is_ollama else listed_facts(litellm, endpoint.model)
+
+        served, listed = await asyncio.gather(
+            asyncio.to_thread(_ask_server, endpoint), gateway.with_litellm(look_in_list)
+        )
+        known = endpoint, (served or Facts()) | listed
+        if served is not None or not endpoint.is_local:  # A local server may be up next time.
+            self._known = known
+        return known
+
+
+def _ask_server(endpoint: Endpoint) -> Facts | None:
+    try:
+        return served_facts(endpoint) if can_be_asked(endpoint) else Facts()
+    except UnreachableError as error:
+        log.info("%s", error.cause)
+        return None

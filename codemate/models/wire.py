@@ -1,37 +1,72 @@
-"""Converts stored messages to litellm's format, and repairs what an interrupt left open."""
+"""Converts stored messages to litellm's format."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 from codemate.models.messages import Message
+from codemate.models.repair import INTERRUPTED, repaired
 
-INTERRUPTED = "This call was interrupted and has no result."
+__all__ = ["INTERRUPTED", "to_wire"]
+
+Wire = dict[str, Any]
 
 
-def to_wire(messages: Sequence[Message]) -> list[dict[str, Any]]:
-    """Every tool call is followed by exactly one result."""
-    wire: list[dict[str, Any]] = []
-    for position, message in enumerate(messages):
-        if message.role == "tool" or not (message.text or message.tool_calls):
-            continue
-        wire.append({"role": message.role, "content": message.text})
-        if message.tool_calls:
-            wire[-1]["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": call.arguments},
-                }
-                for call in message.tool_calls
-            ]
-            following = messages[position + 1 : position + 1 + len(message.tool_calls)]
-            results = {result.tool_call_id: result.text for result in following}
-            wire += [
-                {
-                    "role": "tool",
-                    "tool_call_id": call.id,
-                    "content": results.get(call.id, INTERRUPTED),
-                }
-                for call in message.tool_calls
-            ]
+def to_wire(
+    messages: Sequence[Message],
+    model: str = "",
+    *,
+    tools: bool = True,
+    images: bool = True,
+    cache: bool = False,
+) -> list[Wire]:
+    """Any history as a request that `model` accepts, whoever wrote it and however it ended.
+
+    Without `tools`, calls and results become plain text. `cache` adds Anthropic's markers.
+    """
+    wire = [_convert(message) for message in repaired(messages, model, tools=tools, images=images)]
+    if cache:
+        for position in _cache_points(wire):
+            _mark(wire[position])
     return wire
+
+
+def _convert(message: Message) -> Wire:
+    wire: Wire = {"role": message.role, "content": message.text}
+    if message.images:
+        wire["content"] = [{"type": "text", "text": message.text}] if message.text else []
+        for image in message.images:
+            url = f"data:{image.media_type};base64,{image.base64}"
+            wire["content"].append({"type": "image_url", "image_url": {"url": url}})
+    if message.role == "tool":
+        wire["tool_call_id"] = message.tool_call_id
+    state = deepcopy(message.provider_state)  # litellm changes what it is given.
+    call_state = state.pop("calls", {})
+    if message.tool_calls:
+        wire["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.arguments},
+                **call_state.get(call.id, {}),
+            }
+            for call in message.tool_calls
+        ]
+    return state | wire
+
+
+def _cache_points(wire: list[Wire]) -> set[int]:
+    """The instructions, the history before the question, and the end.
+
+    The question's passages are not sent again next turn, so the history needs its own marker.
+    """
+    roles = [message["role"] for message in wire]
+    question = max((place for place, role in enumerate(roles) if role == "user"), default=0)
+    points = {0 if roles[:1] == ["system"] else -1, question - 1, len(wire) - 1}
+    return {point for point in points if point >= 0 and wire[point]["content"]}
+
+
+def _mark(message: Wire) -> None:
+    if isinstance(message["content"], str):
+        message["content"] = [{"type": "text", "text": message["content"]}]
+    message["content"][-1]["cache_control"] = {"type": "ephemeral"}

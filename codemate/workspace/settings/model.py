@@ -1,8 +1,11 @@
 """Settings that choose the chat model. They stand at the top of a config file."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from codemate.workspace.settings.declare import setting
+
+Effort = Literal["default", "none", "low", "medium", "high"]
 
 
 @dataclass(frozen=True)
@@ -11,4 +14,10 @@ class ModelSettings:
         "", "A litellm model name, `builtin`, `builtin/<hub id or folder>`, or `none`."
     )
     api_base: str = setting("", "The endpoint of an OpenAI-compatible or Ollama server.")
+    servers: tuple[str, ...] = setting((), "Endpoints whose models `/model` offers.")
     context_window: int = setting(0, "The model's window in tokens; 0 asks the model or server.")
+    reasoning_effort: Effort = setting("default", "How long a model that can reason may do so.")
+    max_retries: int = setting(4, "How often a request is sent again after a passing fault.")
+    stall_timeout: float = setting(
+        60.0, "Seconds of silence in mid-reply after which a request is sent again.", minimum=0.1
+    )

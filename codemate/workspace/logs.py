@@ -1,0 +1,72 @@
+"""Keeps the debug log, and keeps secrets out of it."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from codemate.workspace.folders import user_folders
+from codemate.workspace.secrets import redact
+
+_MAX_BYTES = 2_000_000
+_SHORTEST_SECRET = 8  # Anything shorter would also blank out ordinary words.
+
+_concealed: set[str] = set()
+
+
+def log_path() -> Path:
+    return user_folders().cache / "codemate.log"
+
+
+def start_logging() -> Path:
+    """Send codemate's records, and other libraries' warnings, to the log instead of the terminal.
+
+    Safe to call again. A log that cannot be written is no reason to stop, so it never raises.
+    """
+    path, root = log_path(), logging.getLogger()
+    for handler in [handler for handler in root.handlers if isinstance(handler, _LogFile)]:
+        root.removeHandler(handler)
+    root.addHandler(_LogFile(path))
+    logging.getLogger("codemate").setLevel(logging.DEBUG)
+    logging.captureWarnings(True)
+    return path
+
+
+def conceal(secret: str) -> None:
+    """Have `scrub` remove a secret that is in no variable and may have no telling shape."""
+    if len(secret) >= _SHORTEST_SECRET:
+        _concealed.add(secret)
+
+
+def scrub(text: str) -> str:
+    """`text` without credentials, including the keys that were pasted or stored."""
+    for secret in sorted(_concealed, key=len, reverse=True):
+        text = text.replace(secret, "[redacted]")
+    return redact(text)
+
+
+class _LogFile(logging.Handler):
+    """Opens the file for each record, so that several processes can share and rotate it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        self.setFormatter(
+            logging.Formatter("%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
+        )
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = self.format(record)
+        except (TypeError, ValueError):
+            line = f"{record.name}: {record.msg!r} does not match its arguments"
+        with suppress(OSError):  # There is nowhere left to report it; `doctor` checks the folder.
+            self._append(scrub(line))
+
+    def _append(self, line: str) -> None:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with open(self._path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(f"{line}\n".encode("utf-8", "replace"))
+            is_full = file.tell() > _MAX_BYTES
+        if is_full:
+            self._path.replace(self._path.with_suffix(".log.1"))
