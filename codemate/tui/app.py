@@ -1,56 +1,69 @@
-"""Composes the panes and routes events."""
+"""The application: its themes and keys, its one screen, and what a crash does."""
 
-from typing import ClassVar
+import logging
+from collections.abc import Mapping
 
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
-from textual.widgets import Input, Markdown, Static
+from textual.actions import ActionParseResult
+from textual.app import App
+from textual.dom import DOMNode
 
 from codemate.assistant.assistant import Assistant
-from codemate.engine.events import MemoryChanged, Notice, Sources, Text
-from codemate.tui.memory.pane import MemoryPane
+from codemate.errors import CodemateError
+from codemate.tui.bindings import keymap
+from codemate.tui.chat import Chat
+from codemate.tui.themes import THEMES, starting_theme, textual_theme
 from codemate.workspace.text import printable
 
+log = logging.getLogger(__name__)
 
-class CodemateApp(App[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f2,ctrl+t", "memory", "Memory"),
-        Binding("escape", "interrupt", "Interrupt"),
-    ]
-    AUTO_FOCUS = "Input"
+
+class CodemateApp(App[None], inherit_bindings=False):
+    """`crash` is the exception that ended it, if one did."""
+
+    CSS_PATH = "app.tcss"
+    TITLE = "codemate"
+    ENABLE_COMMAND_PALETTE = False
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
 
     def __init__(self, assistant: Assistant, first_message: str = "") -> None:
         super().__init__()
         self.assistant = assistant
+        self.crash: Exception | None = None
+        self.animation_level = "none"
+        for name in THEMES:
+            self.register_theme(textual_theme(name))
+        self.theme = starting_theme(assistant.session.settings.tui.theme)
+        self._first_message = first_message
 
-    def compose(self) -> ComposeResult:
-        yield VerticalScroll()
-        yield Input(placeholder="Ask about this repository")
+    def get_default_screen(self) -> Chat:
+        self.chat = Chat(self.assistant, self._first_message)
+        return self.chat
 
-    def on_input_submitted(self, submitted: Input.Submitted) -> None:
-        submitted.input.clear()
-        self.run_worker(self._send(submitted.value))
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return {"rule": "gray"}
 
-    def action_interrupt(self) -> None:
-        self.assistant.interrupt()
+    def on_mount(self) -> None:
+        if changed := keymap(self.assistant.session.settings):
+            self.set_keymap(changed)
 
-    async def action_memory(self) -> None:
-        if opened := self.query(MemoryPane):
-            await opened.remove()
-        else:
-            await self.mount(pane := MemoryPane(self.assistant))
-            pane.enter()
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """A key that fails in a way the user can mend says so, and ends nothing."""
+        try:
+            return await super().run_action(action, default_namespace, namespaces)
+        except CodemateError as error:
+            self.notify(printable(str(error)), severity="error", markup=False, timeout=10)
+            return True
 
-    async def _send(self, typed: str) -> None:
-        transcript, answer = self.query_one(VerticalScroll), Markdown(open_links=False)
-        await transcript.mount(Static(printable(typed), markup=False), answer)
-        async for event in self.assistant.send(typed):
-            match event:
-                case Text(text) | Notice(text):
-                    await answer.append(printable(text))
-                case MemoryChanged(change):
-                    await answer.append(printable(change.describe()))
-                case Sources(passages):
-                    places = "\n".join(passage.location for passage in passages)
-                    await transcript.mount(Static(printable(places), markup=False))
+    def _handle_exception(self, error: Exception) -> None:
+        self.crash = self.crash or getattr(error, "error", error)  # A worker's comes wrapped.
+        log.error("The interface crashed", exc_info=self.crash)
+        super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints every local variable, and those may hold keys."""
+        self.panic()

@@ -1,11 +1,57 @@
-"""Runs the app until the user leaves."""
+"""Runs the app until the user leaves, and says what became of their conversation."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from typing import TYPE_CHECKING
 
 from codemate.assistant.opening import Options, open_assistant
-from codemate.tui.app import CodemateApp
+from codemate.workspace.logs import log_path, scrub
+from codemate.workspace.text import printable
+
+if TYPE_CHECKING:
+    from codemate.tui.app import CodemateApp
 
 
 def launch(options: Options, first_message: str = "") -> int:
     """Returns the exit status. `first_message` is sent as if it had been typed."""
-    app = CodemateApp(open_assistant(options, interactive=True), first_message)
-    app.run()
+    assistant = open_assistant(options, interactive=True)
+    gc.disable()  # Imports leave nothing to collect, and looking for it delays the first paint.
+    from codemate.tui.app import CodemateApp
+    from codemate.tui.bindings import welcome_input_methods
+
+    welcome_input_methods()
+    app = CodemateApp(assistant, first_message)
+    gc.freeze()
+    gc.enable()
+    # A thread that computes would otherwise hold up each step of a key's echo for 5 ms.
+    sys.setswitchinterval(0.001)
+    asyncio.run(_run(app))
+    print(printable(_last_words(app)), end="", file=sys.stderr)
     return app.return_code or 0
+
+
+async def _run(app: "CodemateApp") -> None:
+    if os.name != "nt":
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, app.exit, None, 128 + number)
+    try:
+        await app.run_async(mouse=app.assistant.session.settings.tui.mouse)
+    finally:
+        await app.assistant.close()
+
+
+def _last_words(app: "CodemateApp") -> str:
+    conversation = app.assistant.session.conversation
+    saved = conversation.journal.path
+    lines = []
+    if app.crash:
+        cause = scrub(f"{type(app.crash).__name__}: {app.crash}").partition("\n")[0]
+        lines = [f"codemate crashed: {cause}", f"The log is in {log_path()}"]
+        lines += [f"The conversation is saved in {saved}"] if saved.exists() else []
+    if conversation.turns and saved.exists():
+        lines.append(f"Go on with it: codemate --resume {conversation.id}")
+    return "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,65 @@
+"""Finds what to tell a user who has just arrived: what to try here, and what was left undone."""
+
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from codemate.engine.archive import SavedConversation, saved_conversations
+from codemate.engine.session import Session
+from codemate.errors import CodemateError
+from codemate.workspace.git import run_git, split_paths
+from codemate.workspace.project import Project
+
+_SOURCE = re.compile(r"\S+\.(py|[jt]sx?|go|rs|java|kt|c|cc|cpp|cs|rb|php|swift|vue|scala|sh)")
+_ASIDE = re.compile(r"test|spec|example|^docs?/|vendor|__\w+__|version|setup\.py", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    prompt: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Welcome:
+    suggestions: tuple[Suggestion, ...] = ()
+    unfinished: tuple[str, ...] = ()
+    last: SavedConversation | None = None
+
+
+def welcome(session: Session) -> Welcome:
+    """Blocks on git and on the disk."""
+    project = session.project
+    try:
+        todos = tuple(m.text for m in session.memories.applicable() if m.kind == "todo")
+    except CodemateError as error:
+        log.warning("Greeting without open tasks: %s", error)
+        todos = ()
+    last = next((saved for saved in saved_conversations(project, 1) if saved.prompts), None)
+    suggestions = []
+    if not project.is_too_broad:
+        place = "repository" if project.git_folder else "folder"
+        suggestions.append(Suggestion(f"@workspace explain this {place}", "answers with sources"))
+    if busiest := _busiest_file(project):
+        suggestions.append(Suggestion(f"What does @{busiest} do?", "changed most lately"))
+    if last is None:
+        suggestions.append(Suggestion("/remember Keep answers short", "holds from then on"))
+    return Welcome(tuple(suggestions), todos, last)
+
+
+def _busiest_file(project: Project) -> str:
+    if project.git_folder is None:
+        return ""
+    try:
+        listed = run_git(
+            project.root, "log", "-n", "100", "--name-only", "--no-renames", "--format=", "-z"
+        )
+    except CodemateError as error:
+        log.info("Suggesting no file: %s", error)  # As in a repository with no commits.
+        return ""
+    changed = Counter(path.strip() for path in split_paths(listed))
+    sources = (path for path, _ in changed.most_common(200) if _SOURCE.fullmatch(path))
+    return next((p for p in sources if not _ASIDE.search(p) and (project.root / p).is_file()), "")

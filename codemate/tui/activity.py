@@ -1,0 +1,100 @@
+"""The lines above the prompt that say what is going on and what is queued."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+
+from codemate.assistant.keys import Key
+from codemate.engine import events
+from codemate.tui.drawing.lines import BLANK, Line, Span, clip, spread
+from codemate.tui.panel import Panel
+from codemate.tui.transcript.entries import key_hint
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_TICK = 0.125
+_QUEUED_SHOWN = 3
+_DOING = {
+    events.Text: "Answering",
+    events.Reasoning: "Thinking",
+    events.ToolStarted: "Working",
+    events.ToolOutput: "Running",
+}
+
+
+class Activity(Panel):
+    """Its first line is always there, so that a turn's start and end move nothing."""
+
+    def __init__(self, keys: Mapping[str, Key], queued: Sequence[str]) -> None:
+        super().__init__()
+        self._scrolled_up = False
+        self.waiting = False
+        self._keys = keys
+        self._queued = queued
+        self._started: float | None = None
+        self._doing = ""
+        self._retry_at = 0.0
+
+    def on_mount(self) -> None:
+        self._timer = self.set_interval(_TICK, self.redraw, pause=True)
+
+    def start(self) -> None:
+        self._started, self._doing, self._retry_at = time.monotonic(), "Working", 0.0
+        self._timer.resume()
+
+    def stop(self) -> None:
+        self._started, self._doing = None, ""
+        self._timer.pause()
+        self.redraw()
+
+    def note(self, event: events.Event) -> None:
+        """Take in an event of the running turn."""
+        self._retry_at = 0.0
+        match event:
+            case events.Progress(text):
+                self._doing = text
+            case events.Retry(reason, seconds):
+                self._doing, self._retry_at = reason, time.monotonic() + seconds
+                self.redraw()
+            case _:
+                self._doing = _DOING.get(type(event), "Working")
+
+    def note_following(self, following: bool) -> None:
+        self._scrolled_up = not following
+        self.redraw()
+
+    def announce(self, event: events.Event) -> None:
+        """Progress that belongs to no turn shows while none runs, until the next announcement."""
+        if self._started is None:
+            self._doing = event.text if isinstance(event, events.Progress) else ""
+            self.redraw()
+
+    def draw(self, width: int) -> list[Line]:
+        hints: Line = BLANK
+        if self._scrolled_up:
+            hints = key_hint(self._keys, "bottom", "↓ latest")
+        elif self._started is not None and not self.waiting:
+            hints = key_hint(self._keys, "interrupt", "interrupt")
+        lines = [spread(self._state(), hints, width)]
+        for message in self._queued[:_QUEUED_SHOWN]:
+            lines.append(clip([Span("  queued  ", "accent"), Span(message[:500], "muted")], width))
+        if self._queued:
+            hidden = len(self._queued[_QUEUED_SHOWN:])
+            more = Span(f"{hidden} more  " if hidden else "", "muted")
+            lines[-1] = spread(lines[-1], [more, *key_hint(self._keys, "earlier", "edit")], width)
+        return lines
+
+    def _state(self) -> Line:
+        if self._started is None or self.waiting:
+            return BLANK if self.waiting else (Span(f"  {self._doing}", "muted"),)
+        now = time.monotonic()
+        spinner = Span(_SPINNER[int(now / _TICK) % len(_SPINNER)] + " ", "primary")
+        if self._retry_at:
+            left = math.ceil(self._retry_at - now)
+            words = f"Retrying in {_duration(left)}" if left > 0 else "Retrying"
+            return spinner, Span(words, "warning"), Span(f"  {self._doing}", "muted")
+        seconds = int(now - self._started)
+        return spinner, Span(self._doing), Span(f"  {_duration(seconds)}" * bool(seconds), "muted")
+
+
+def _duration(seconds: int) -> str:
+    return f"{seconds // 60}m {seconds % 60:02}s" if seconds >= 60 else f"{seconds}s"

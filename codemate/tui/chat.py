@@ -1,0 +1,232 @@
+"""Composes the panes, and routes events and keys to them."""
+
+import time
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.message import Message
+from textual.screen import Screen
+
+from codemate.assistant.assistant import Assistant
+from codemate.assistant.keys import keys_in_force, rebound_keys
+from codemate.engine import events
+from codemate.errors import CodemateError
+from codemate.retrieval.passage import Passage
+from codemate.tui import outside
+from codemate.tui.activity import Activity
+from codemate.tui.bindings import bind
+from codemate.tui.composer.composer import Composer
+from codemate.tui.dialogs import opening
+from codemate.tui.panel import Followed
+from codemate.tui.panes import Panes
+from codemate.tui.sheet import Sheet
+from codemate.tui.status import StatusLine
+from codemate.tui.transcript.transcript import Transcript
+from codemate.tui.transcript.writer import Writer, redraw
+from codemate.tui.turns import Turns
+
+_NEXT_MODE = {"ask": "agent", "agent": "auto-edit"}  # No key leads into yolo.
+_SECOND_PRESS_SECONDS = 2.0
+
+
+@dataclass
+class Announced(Message):
+    """An event that belongs to no turn. It may come from any thread."""
+
+    event: events.Event
+
+
+class Chat(Screen[None], inherit_bindings=False):
+    # Priority keys act before the next key is read, so that one reaches what they opened.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *bind("memory", "history", "palette", "sources", "cancel", "copy_code", priority=True),
+        *bind("page_up", "page_down", "top", "bottom", priority=True),
+        *bind("interrupt", "mode", "editor", "expand", "undo_memory", "move_memory", "complete"),
+    ]
+    AUTO_FOCUS = "Prompt"
+
+    def __init__(self, assistant: Assistant, first_message: str) -> None:
+        super().__init__()
+        self.assistant, self.session = assistant, assistant.session
+        self.keys = keys_in_force(self.session.settings)
+        self.turns = Turns(self)
+        self.transcript = Transcript(self.session, self.keys)
+        self.panes = Panes(assistant, self.transcript)
+        self.activity = Activity(self.keys, self.turns.queued)
+        self.composer = Composer(
+            assistant, self.turns.send, self.transcript.suggestions, self.turns.take_queued
+        )
+        self.status = StatusLine(self.session, self.keys)
+        self._first_message = first_message
+        self._quit_until = 0.0
+
+    def compose(self) -> ComposeResult:
+        yield from (self.panes, self.activity, self.composer, self.status)
+
+    def on_mount(self) -> None:
+        self.session.announce = self._announce
+        self.watch(self.transcript, "following", self.activity.note_following)
+        redraw(self.transcript, self.session.conversation.turns)
+        self.call_after_refresh(lambda: self.run_worker(self._start()))
+
+    async def route(self, event: events.Event, writer: Writer) -> None:
+        writer.write(event)
+        match event:
+            case events.MemoryChanged():
+                self._memories_changed()
+            case events.ConversationChanged():
+                redraw(self.transcript, self.session.conversation.turns)
+            case events.Draft(text):
+                self.composer.give_back(text)
+            case events.Copy(text):
+                writer.write(events.Notice(await outside.copy(self.app, text)))
+            case events.Choices():
+                opening.choices(self, event)
+            case events.Open():
+                await opening.view(self, event, writer)
+            case events.Quit():
+                self.app.exit()
+
+    async def on_announced(self, announced: Announced) -> None:
+        writer = Writer(self.transcript)
+        self.activity.announce(announced.event)
+        await self.route(announced.event, writer)
+        writer.write(events.Done())
+
+    async def on_followed(self, followed: Followed) -> None:
+        match followed.link:
+            case Passage() as passage:
+                opening.sources(self, passage)
+            case events.Copy(text):
+                self.status.flash(await outside.copy(self.app, text))
+            case events.Draft(text):
+                self.composer.offer(text)
+            case action:
+                await self.perform(action)
+
+    async def perform(self, action: str) -> None:
+        """Do what the key for `action` does."""
+        prompt = self.composer.prompt
+        own = action == "complete" or not hasattr(self, f"action_{action.partition('(')[0]}")
+        await self.app.run_action(action, prompt if own else self)
+
+    def on_memory_pane_changed(self) -> None:
+        self.status.update()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """The memory pane scrolls itself."""
+        scrolls = action in ("page_up", "page_down", "top", "bottom")
+        return not (scrolls and self.panes.has_focus_within)
+
+    def action_interrupt(self) -> None:
+        if self.composer.close_menu():
+            return
+        if self.panes.remembering and (self.panes.has_focus_within or not self.turns.running):
+            self.panes.close_memory(self.composer.prompt)
+        elif self.turns.running:
+            self.turns.interrupt()
+        else:
+            self.composer.address("")
+
+    async def action_cancel(self) -> None:
+        if selected := self.get_selected_text() or self.composer.prompt.selected_text:
+            self.clear_selection()
+            self.composer.prompt.move_cursor(self.composer.prompt.cursor_location)
+            self.status.flash(await outside.copy(self.app, selected))
+        elif time.monotonic() < self._quit_until:
+            self.app.exit()
+        else:
+            self.turns.interrupt() if self.turns.running else self.composer.clear()
+            self._quit_until = time.monotonic() + _SECOND_PRESS_SECONDS
+            again = f"{self.keys['cancel'].short_label} again to quit"
+            self.status.flash(again, _SECOND_PRESS_SECONDS)
+
+    async def action_memory(self) -> None:
+        if self.panes.remembering:
+            self.panes.close_memory(self.composer.prompt)
+        else:
+            await self.panes.open_memory()
+
+    async def action_undo_memory(self) -> None:
+        await self.transcript.undo_memory()
+        self._memories_changed()
+
+    async def action_move_memory(self) -> None:
+        await self.transcript.move_memory()
+        self._memories_changed()
+
+    def action_mode(self) -> None:
+        self.session.change_setting("mode", _NEXT_MODE.get(self.session.settings.mode, "ask"))
+        self.status.redraw()
+
+    def action_complete(self) -> None:
+        self.focus_next()
+
+    def action_editor(self) -> None:
+        self.composer.put(outside.edit_text(self.app, self.composer.prompt.whole_text))
+
+    def action_expand(self) -> None:
+        self.transcript.toggle_expanded()
+
+    async def action_copy_code(self) -> None:
+        if (code := self.transcript.next_code_block()) is None:
+            self.status.flash("No code block to copy yet.")
+        else:
+            self.status.flash(await outside.copy(self.app, code))
+
+    def action_page_up(self) -> None:
+        self._scrolling.turn_page(-1)
+
+    def action_page_down(self) -> None:
+        self._scrolling.turn_page(1)
+
+    def action_top(self) -> None:
+        self._scrolling.scroll_to(y=0, animate=False)
+
+    def action_bottom(self) -> None:
+        self.transcript.follow()
+
+    def action_sources(self) -> None:
+        opening.sources(self)
+
+    def action_history(self) -> None:
+        opening.history(self)
+
+    def action_palette(self) -> None:
+        opening.palette(self)
+
+    def action_model(self) -> None:
+        opening.models(self)
+
+    def action_use_theme(self, name: str) -> None:
+        self.app.theme = name
+        self.session.change_setting("tui.theme", name, save=True)
+
+    @property
+    def _scrolling(self) -> Sheet:
+        approval = self.turns.approval
+        return approval.detail if approval and approval.detail.max_scroll_y else self.transcript
+
+    def _announce(self, event: events.Event) -> None:
+        self.post_message(Announced(event))
+
+    def _memories_changed(self) -> None:
+        self.status.update()
+        self.panes.reload_memories()
+
+    async def _start(self) -> None:
+        for warning in rebound_keys(self.session.settings)[1]:
+            self._announce(events.Notice(warning, "warning"))
+        try:
+            await self.composer.load_history()
+            await self.assistant.start()
+        except CodemateError as error:
+            self._announce(events.Notice(str(error), "error"))
+        self.status.update()
+        if self._first_message:
+            self.turns.send(self._first_message)
+        elif self.session.model is None and not self.session.model_choice.name:
+            opening.models(self)
+        await self.composer.list_files()

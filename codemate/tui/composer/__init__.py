@@ -1,0 +1,1 @@
+"""Where the user types: the prompt and its completion menu."""

@@ -1,0 +1,1 @@
+"""Views that open over the conversation. Each is imported when it is first opened."""

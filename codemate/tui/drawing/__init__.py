@@ -1,0 +1,1 @@
+"""Turns text, Markdown, code, diffs and images into styled lines of a given width."""

@@ -1,0 +1,89 @@
+"""The status line: mode, model, index, memories and context."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+
+from codemate.assistant.keys import Key
+from codemate.engine.events import Notice
+from codemate.engine.session import Session
+from codemate.errors import CodemateError
+from codemate.tui.drawing.lines import Line, Span, clip, counted, spread, width_of
+from codemate.tui.panel import Panel
+from codemate.tui.transcript.entries import key_hint
+
+_MODE_STYLES = {"ask": "success", "agent": "primary", "auto-edit": "warning", "yolo": "bold error"}
+_DOT = Span(" · ", "faint")
+_FLASH_SECONDS = 3.0
+
+log = logging.getLogger(__name__)
+
+
+class StatusLine(Panel):
+    def __init__(self, session: Session, keys: Mapping[str, Key]) -> None:
+        super().__init__()
+        self._session = session
+        self._keys = keys
+        self._memories: int | None = None
+        self._flash, self._flash_until = "", 0.0
+        self._said: set[str] = set()
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, self._look)
+
+    def flash(self, words: str, seconds: float = _FLASH_SECONDS) -> None:
+        """Say something in place of the status, for a moment."""
+        self._flash, self._flash_until = words, time.monotonic() + seconds
+        self.redraw()
+
+    def update(self) -> None:
+        """Show the session as it is now, counting its memories again."""
+        self._flash_until = min(self._flash_until, time.monotonic() + 1)
+        self.redraw()
+        self.run_worker(self._count_memories())
+
+    def draw(self, width: int) -> list[Line]:
+        if time.monotonic() < self._flash_until:
+            return [clip([Span(self._flash, "accent")], width)]
+        session = self._session
+        mode = Span(session.settings.mode, _MODE_STYLES[session.settings.mode], "mode")
+        name = session.model.name if session.model else session.model_choice.name
+        name = "no model" if name in ("", "none") else name
+        rest = [span for fact in self._facts() for span in (_DOT, fact)]
+        room = width - width_of([mode, _DOT, *rest])
+        if len(name) > room:
+            name = name.rpartition("/")[2]
+        left = [mode, _DOT, *clip([Span(name, "muted", "model")], max(room, 10)), *rest]
+        memory = key_hint(self._keys, "memory", "memory")
+        palette = key_hint(self._keys, "palette", "help")
+        for hints in ((*memory, Span("  "), *palette), palette):
+            if width_of(left) + 2 + width_of(hints) <= width:
+                return [spread(left, hints, width)]
+        return [clip(left, width)]
+
+    def _facts(self) -> list[Span]:
+        index, used = self._session.index.status, self._session.context_used
+        facts = [Span(index.label, "accent" if index.busy else "muted")] if index.label else []
+        if self._memories is not None:
+            facts.append(Span(counted(self._memories, "memory", "memories"), "muted", "memory"))
+        share = "<1%" if 0 < used < 0.01 else f"{used:.0%}"
+        return [*facts, Span(f"{share} context", "warning" if used >= 0.8 else "muted")]
+
+    def _look(self) -> None:
+        """The index works in other threads, and has no way to call."""
+        self._say_once(self._session.index.status.notice)
+        self.redraw()
+
+    def _say_once(self, words: str) -> None:
+        if words and words not in self._said:
+            self._said.add(words)
+            self._session.announce(Notice(words))
+
+    async def _count_memories(self) -> None:
+        try:
+            self._memories = len(await asyncio.to_thread(self._session.memories.applicable))
+        except CodemateError as error:
+            log.warning("The memories cannot be counted: %s", error)
+            self._memories = None
+        self.redraw()

@@ -1,0 +1,83 @@
+"""Gives the colours in themes.toml to Textual's widgets and to drawn lines."""
+
+import os
+import tomllib
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+from textual.theme import BUILTIN_THEMES, Theme
+
+from codemate.tui.drawing.lines import Line
+
+THEMES = ("dark", "light", "terminal")
+_TEXTUAL_COLOURS = (
+    *("primary", "secondary", "accent", "success", "warning", "error"),
+    *("foreground", "background", "surface", "panel"),
+)
+
+
+def starting_theme(setting: str) -> str:
+    if os.environ.get("NO_COLOR"):
+        return "terminal"
+    if setting != "auto":
+        return setting
+    background = os.environ.get("COLORFGBG", "").rpartition(";")[2]
+    return "light" if background in ("7", "15") else "dark"
+
+
+def textual_theme(name: str) -> Theme:
+    if name == "terminal":
+        ansi = BUILTIN_THEMES["ansi-dark"]
+        variables = {"rule": "ansi_bright_black", "block-cursor-text-style": "reverse"}
+        return replace(ansi, name=name, variables=ansi.variables | variables)
+    colours = _table()[name]["colours"]
+    variables = {
+        "rule": colours["faint"],
+        "text": colours["foreground"],
+        "text-muted": colours["muted"],
+        "border": colours["primary"],
+        "border-blurred": colours["faint"],
+        "block-cursor-background": colours["selection"],
+        "block-cursor-foreground": colours["foreground"],
+        "block-cursor-text-style": "none",
+        "block-cursor-blurred-background": colours["panel"],
+        "input-selection-background": colours["selection"],
+        "scrollbar": colours["faint"],
+        "scrollbar-hover": colours["muted"],
+        "scrollbar-active": colours["muted"],
+        "scrollbar-background": colours["background"],
+        "scrollbar-background-hover": colours["background"],
+        "scrollbar-background-active": colours["background"],
+    }
+    named = {colour: colours[colour] for colour in _TEXTUAL_COLOURS}
+    return Theme(name, dark=name == "dark", variables=variables, **named)
+
+
+def paint(line: Line, theme: str, base: Style) -> Strip:
+    """`line` in the colours of `theme`, over a widget's `base` style."""
+    return Strip([Segment(span.text, base + rich_style(span.style, theme)) for span in line])
+
+
+@lru_cache(maxsize=2048)
+def rich_style(names: str, theme: str) -> Style:
+    """A name that themes.toml does not have, such as `bold`, is Rich's own."""
+    known = _styles(theme if theme in THEMES else "dark")
+    return Style.parse(" ".join(known.get(name, name) for name in names.split()))
+
+
+@cache
+def _styles(theme: str) -> dict[str, str]:
+    own = _table()[theme]
+    styles = _table()["styles"] | own.get("styles", {})
+    return {name: Template(style).substitute(own["colours"]) for name, style in styles.items()}
+
+
+@cache
+def _table() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("themes.toml").read_text("utf-8"))

@@ -1,0 +1,1 @@
+"""The conversation on screen: its entries, and how events become them."""

@@ -1,0 +1,83 @@
+"""A tool call: one line that expands, with its last lines of output while it runs."""
+
+from codemate.tools.tool import ToolResult
+from codemate.tui.drawing.lines import Line, Span, clip, counted, indent, width_of, wrap
+from codemate.tui.sheet import Entry
+from codemate.tui.transcript.entries import MARGIN, WIDEST, fold_mark
+from codemate.workspace.text import split_lines
+
+_LIVE_LINES = 6
+_KEPT_OUTPUT = 100_000
+_RAIL = Span("  │ ", "faint")
+
+
+class Call(Entry):
+    """With no `result`, it is running, or it was `stopped` by the end of its turn."""
+
+    compact = folds = True
+
+    def __init__(self, summary: str) -> None:
+        self.summary = summary
+        self.result: ToolResult | None = None
+        self.stopped = False
+        self._output = ""
+
+    def write(self, output: str) -> None:
+        self._output = (self._output + output)[-_KEPT_OUTPUT:]
+
+    def finish(self, result: ToolResult) -> None:
+        self.result, self._output = result, ""
+
+    def draw(self, width: int) -> list[Line]:
+        width = min(width, WIDEST)
+        end = (*clip(self._outcome(), width // 2), fold_mark(self))
+        verb, space, rest = self.summary.partition(" ")
+        words = [self._mark(), Span(verb, "bold"), Span(space + rest)]
+        heading = (*clip(words, width - width_of(end)), *end)
+        if self.expanded:
+            cut_short = width_of(words) + width_of(end) > width or "\n" in self.summary
+            whole = indent(wrap([Span(self.summary, "muted")], width - 2), MARGIN)
+            return [heading, *(whole if cut_short else ()), *self._body(width)]
+        if self.result or self.stopped:
+            return [heading]
+        latest = _as_printed(self._output[-4_000:])[-_LIVE_LINES:]
+        return [heading, *(clip([_RAIL, Span(line, "muted")], width) for line in latest)]
+
+    def _mark(self) -> Span:
+        if self.result is None:
+            return Span("○ ", "muted") if self.stopped else Span("● ", "primary")
+        if self.result.declined:
+            return Span("○ ", "warning")
+        return Span("✗ ", "error") if self.result.failed else Span("✓ ", "success")
+
+    def _outcome(self) -> Line:
+        result = self.result
+        if result is None:
+            return (Span("  stopped", "muted"),) if self.stopped else ()
+        if result.declined:
+            return (Span("  declined", "warning"),)
+        if result.diff:
+            from codemate.tui.drawing.diff import diff_size
+
+            return (Span("  "), *diff_size(result.diff))
+        lines = split_lines(result.text.strip())
+        if result.failed:
+            reason = f": {lines[0]}" if len(lines) == 1 and not self.expanded else ""
+            return (Span(f"  failed{reason}", "error"),)
+        return (Span(f"  {counted(len(lines), 'line')}", "muted"),) if len(lines) > 1 else ()
+
+    def _body(self, width: int) -> list[Line]:
+        result, lines = self.result, []
+        if result and result.diff:
+            from codemate.tui.drawing.diff import draw_diff
+
+            lines = indent(draw_diff(result.diff, width - 2), MARGIN)
+        text = "\n".join(_as_printed(result.text if result else self._output))
+        if text.strip():
+            lines += [(_RAIL, *row) for row in wrap([Span(text)], width - 4, words=False)]
+        return lines
+
+
+def _as_printed(output: str) -> list[str]:
+    """A progress bar rewrites its line after a carriage return; only its last state counts."""
+    return [line.rstrip("\r").rpartition("\r")[2] for line in split_lines(output.rstrip())]

@@ -1,0 +1,184 @@
+"""The entries that hold words: prompts, answers, reasoning, notices, memories and images."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from codemate.assistant.keys import Key
+from codemate.engine.events import Draft, Image, Notice
+from codemate.memory.record import Change
+from codemate.tui.drawing.lines import (
+    Line,
+    Span,
+    clip,
+    counted,
+    fill,
+    hang,
+    indent,
+    width_of,
+    wrap,
+)
+from codemate.tui.sheet import Entry
+from codemate.workspace.text import split_lines
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Thumbnail
+
+    from codemate.tui.drawing.markdown import MarkdownDrawing
+
+MARGIN = (Span("  "),)
+WIDEST = 120  # Longer lines are hard to read.
+_PROMPT_LINES = 12
+_MARKS = {"info": ("· ", "muted"), "warning": ("! ", "warning"), "error": ("✗ ", "error")}
+
+
+def fold_mark(entry: Entry) -> Span:
+    return Span(" ▾" if entry.expanded else " ▸", "muted")
+
+
+class Asked(Entry):
+    """What the user sent. A long one folds."""
+
+    def __init__(self, typed: str) -> None:
+        self.typed = typed
+        self.folds = typed.count("\n") >= _PROMPT_LINES or len(typed) > 120 * _PROMPT_LINES
+
+    def draw(self, width: int) -> list[Line]:
+        folded = self.folds and not self.expanded
+        text = self.typed[: _PROMPT_LINES * width] if folded else self.typed
+        first = text.split(maxsplit=1)[0] if text.startswith(("@", "/")) else ""
+        spans = [Span(first, "primary"), Span(text[len(first) :])]
+        lines = hang([Span("❯ ", "bold primary")], spans, width)
+        if folded:
+            size = counted(len(split_lines(self.typed)), "line")
+            rest = Span(f"  … {size}, {counted(len(self.typed), 'character')}", "muted")
+            lines = [*lines[: _PROMPT_LINES // 2], clip([rest, fold_mark(self)], width)]
+        return [fill(line, width, "asked") for line in lines]
+
+
+class Answer(Entry):
+    """Markdown that grows as it streams in."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self._doubts: Mapping[str, str] = {}
+        self._drawing: MarkdownDrawing | None = None
+
+    def retract(self, characters: int) -> None:
+        self.text = self.text[: max(len(self.text) - characters, 0)]
+        self.release()
+
+    def doubt(self, reasons: Mapping[str, str]) -> None:
+        if any(citation in self.text for citation in reasons):
+            self._doubts = reasons
+            self.release()
+
+    def release(self) -> None:
+        self._drawing = None
+
+    def draw(self, width: int) -> list[Line]:
+        from codemate.tui.drawing.markdown import MarkdownDrawing
+
+        width = min(width, WIDEST) - 2
+        if self._drawing is None or self._drawing.width != width:
+            self._drawing = MarkdownDrawing(width, self._doubts)
+        return [MARGIN + line for line in self._drawing.draw(self.text)]
+
+
+class Thoughts(Entry):
+    """The model's reasoning, folded into one line."""
+
+    compact = folds = True
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.live = True
+
+    def draw(self, width: int) -> list[Line]:
+        width = min(width, WIDEST)
+        latest = self.text[-300:].strip().rpartition("\n")[2]
+        words = [Span("∴ Thinking" if self.live else "∴ Reasoning", "muted"), fold_mark(self)]
+        if not self.expanded:
+            return [clip([*words, Span(f"  {latest}" * self.live, "italic muted")], width)]
+        body = wrap([Span(self.text.strip(), "italic muted")], width - 4)
+        return [clip(words, width), *((Span("  │ ", "faint"), *line) for line in body)]
+
+
+class Note(Entry):
+    compact = True
+
+    def __init__(self, notice: Notice) -> None:
+        self.notice = notice
+
+    def draw(self, width: int) -> list[Line]:
+        mark, style = _MARKS[self.notice.level]
+        return hang([Span(mark, style)], [Span(self.notice.text, style)], min(width, WIDEST))
+
+
+class MemoryNote(Entry):
+    """One quiet line. While it has `keys`, it offers to undo the change or to move the memory."""
+
+    compact = True
+
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        self.keys: Mapping[str, Key] = {}
+        self.undone = False
+
+    def draw(self, width: int) -> list[Line]:
+        width, memory = min(width, WIDEST), self.change.memory
+        if memory is None:
+            return Note(Notice(self.change.describe(), "warning")).draw(width)
+        said = f"Undone: {memory.text}" if self.undone else self.change.describe()
+        lines = hang([Span("◆ ", "accent")], [Span(said, "muted")], width)
+        if not self.keys:
+            return lines
+        other = "project" if memory.scope == "global" else "global"
+        offer = [
+            *key_hint(self.keys, "undo_memory", "undo"),
+            Span("  "),
+            *key_hint(self.keys, "move_memory", f"make {other}"),
+        ]
+        if width_of(lines[-1]) + 2 + width_of(offer) <= width:
+            return [*lines[:-1], (*lines[-1], Span("  "), *offer)]
+        return [*lines, clip([*MARGIN, *offer], width)]
+
+
+class Suggested(Entry):
+    """Prompts to send next."""
+
+    def __init__(self, prompts: Sequence[str], keys: Mapping[str, Key]) -> None:
+        self.prompts = prompts
+        self._keys = keys
+
+    def draw(self, width: int) -> list[Line]:
+        lines = [
+            clip([Span("→ ", "primary"), Span(prompt, "", Draft(prompt))], width - 2)
+            for prompt in self.prompts
+        ]
+        hint = Span(f"{self._keys['complete'].short_label} takes the next one", "muted")
+        return indent([*lines, clip([*MARGIN, hint], width - 2)], MARGIN)
+
+
+class Picture(Entry):
+    """An image's path, below its preview once that has loaded."""
+
+    def __init__(self, image: Image, *, colour: bool) -> None:
+        self.image = image
+        self.thumbnail: Thumbnail | None = None
+        self.problem = ""
+        self._colour = colour
+
+    def draw(self, width: int) -> list[Line]:
+        from codemate.tui.drawing.picture import draw_picture
+
+        lines = []
+        if self.thumbnail is not None:
+            lines = draw_picture(self.thumbnail, width - 2, colour=self._colour)
+        for words in filter(None, (self.image.caption, self.problem or str(self.image.path))):
+            lines += wrap([Span(words, "muted")], width - 2)
+        return indent(lines, MARGIN)
+
+
+def key_hint(keys: Mapping[str, Key], action: str, words: str) -> Line:
+    """A key and what it does. Clicking it does the same."""
+    return Span(keys[action].short_label, "key", action), Span(f" {words}", "muted", action)

@@ -1,0 +1,84 @@
+"""The first entry of an empty conversation."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+
+from rich.cells import cell_len
+
+from codemate.assistant.keys import Key
+from codemate.assistant.welcome import Welcome
+from codemate.engine.events import Draft
+from codemate.tui.drawing.lines import BLANK, Line, Span, clip, counted, indent, wrap
+from codemate.tui.sheet import Entry
+from codemate.tui.transcript.entries import MARGIN, key_hint
+
+_TASKS = 4
+
+
+class Greeting(Entry):
+    """Its heading shows at once; `welcome` follows when it has been worked out."""
+
+    def __init__(self, root: Path, keys: Mapping[str, Key]) -> None:
+        self.welcome: Welcome | None = None
+        self._root = root
+        self._keys = keys
+
+    @property
+    def prompts(self) -> list[str]:
+        if self.welcome is None:
+            return []
+        last = [f"/resume {self.welcome.last.id}"] if self.welcome.last else []
+        suggested = [suggestion.prompt for suggestion in self.welcome.suggestions]
+        return [*self.welcome.unfinished[:_TASKS], *suggested, *last]
+
+    def draw(self, width: int) -> list[Line]:
+        width -= 2
+        title = [Span("codemate", "heading"), Span(f"  {_shortened(self._root)}", "muted")]
+        lines = [BLANK, clip(title, width)]
+        if self.welcome:
+            for heading, rows in self._sections(self.welcome):
+                if rows:
+                    lines += [BLANK, (Span(heading, "muted"),), *(clip(r, width) for r in rows)]
+            lines += [BLANK, *wrap(self._hints(), width)]
+        return indent(lines, MARGIN)
+
+    def _sections(self, welcome: Welcome) -> list[tuple[str, list[Line]]]:
+        tasks = [_row("○ ", task, "", task) for task in welcome.unfinished[:_TASKS]]
+        if more := len(welcome.unfinished[_TASKS:]):
+            tasks.append((Span(f"  {more} more in the memory pane", "muted", "memory"),))
+        column = max((cell_len(one.prompt) for one in welcome.suggestions), default=0)
+        suggestions = [
+            _row("→ ", one.prompt, " " * (column - cell_len(one.prompt)) + one.note, one.prompt)
+            for one in welcome.suggestions
+        ]
+        last = []
+        if saved := welcome.last:
+            last = [_row("→ ", saved.prompts[0][:200], "", f"/resume {saved.id}")]
+        heading = f"Last time, {_ago(saved.changed)}" if saved else ""
+        return [("Left unfinished", tasks), ("Try", suggestions), (heading, last)]
+
+    def _hints(self) -> list[Span]:
+        marks = {"@": "agents, files, symbols", "/": "commands", "!": "shell"}
+        spans = []
+        for mark, words in marks.items():
+            spans += [Span(mark, "key", Draft(mark)), Span(f" {words}   ", "muted", Draft(mark))]
+        return [*spans, *key_hint(self._keys, "complete", "take a suggestion")]
+
+
+def _row(mark: str, text: str, note: str, prompt: str) -> Line:
+    link = Draft(prompt)
+    return Span(mark, "primary"), Span(text, "", link), Span(f"   {note}" * bool(note), "muted")
+
+
+def _shortened(root: Path) -> str:
+    home = Path.home()
+    return str("~" / root.relative_to(home) if root.is_relative_to(home) else root)
+
+
+def _ago(moment: datetime) -> str:
+    minutes = int((datetime.now().astimezone() - moment).total_seconds() // 60)
+    for unit, size in (("day", 24 * 60), ("hour", 60), ("minute", 1)):
+        if minutes >= size:
+            return f"{counted(minutes // size, unit)} ago"
+    return "a moment ago"

@@ -1,0 +1,139 @@
+"""The sheet that holds the conversation, and what the user can do with its entries."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from codemate.assistant.keys import Key
+from codemate.assistant.welcome import welcome
+from codemate.engine.events import Image
+from codemate.engine.session import Session
+from codemate.errors import CodemateError
+from codemate.memory.record import Change
+from codemate.retrieval.passage import Passage
+from codemate.tui.sheet import Entry, Sheet
+from codemate.tui.transcript.entries import Answer, Asked, MemoryNote, Picture, Suggested
+from codemate.tui.transcript.greeting import Greeting
+from codemate.tui.transcript.grounds import Grounds
+
+Kind = TypeVar("Kind", bound=Entry)
+
+
+class Transcript(Sheet):
+    """`new_memory` is the line that the undo and scope keys act on."""
+
+    def __init__(self, session: Session, keys: Mapping[str, Key]) -> None:
+        super().__init__(following=True)
+        self.keys = keys
+        self.new_memory: MemoryNote | None = None
+        self._session = session
+        self._expanding = False
+        self._copied = 0
+
+    def add(self, entry: Entry) -> None:
+        entry.expanded |= entry.folds and self._expanding
+        self._copied = 0
+        super().add(entry)
+
+    def begin_turn(self, typed: str) -> None:
+        if isinstance(offered := self._offer(), Suggested):
+            self.discard(offered)
+        self.add(Asked(typed))
+
+    def start_over(self) -> None:
+        self.new_memory = None
+        self.replace([])
+
+    def greet(self) -> None:
+        greeting = Greeting(self._session.project.root, self.keys)
+        self.add(greeting)
+        self.call_after_refresh(lambda: self.run_worker(self._complete_greeting(greeting)))
+
+    def add_image(self, image: Image) -> None:
+        picture = Picture(image, colour=not self.app.no_color)
+        self.add(picture)
+        self.run_worker(self._load_picture(picture))
+
+    def add_memory(self, change: Change) -> None:
+        note = MemoryNote(change)
+        self.add(note)
+        if change.memory and change.action in ("added", "replaced"):
+            self._offer_undo(note)
+
+    async def undo_memory(self) -> None:
+        if note := self.new_memory:
+            await asyncio.to_thread(self._session.memories.undo, note.change)  # type: ignore[attr-defined,unused-ignore]
+            note.undone = True
+            self._offer_undo(None)
+
+    async def move_memory(self) -> None:
+        if (note := self.new_memory) and (memory := note.change.memory):
+            book, is_global = self._session.memories, memory.scope == "global"
+            moved = await asyncio.to_thread(
+                book.move,  # type: ignore[attr-defined,unused-ignore]
+                memory.id,
+                "project" if is_global else "global",
+            )
+            note.change = replace(note.change, memory=moved.memory)
+            self.changed(note)
+
+    def toggle_expanded(self) -> bool:
+        self._expanding = not self._expanding
+        folding = [entry for entry in self.entries if entry.folds]
+        for entry in folding:
+            entry.expanded = self._expanding
+        self.changed(*folding)
+        return self._expanding
+
+    def suggestions(self) -> list[str]:
+        """The prompts on offer since the user last sent one."""
+        offered = self._offer()
+        return list(offered.prompts) if offered else []
+
+    def sources(self, holding: Passage | None = None) -> list[Passage]:
+        """The latest sources, or those that `holding` is one of."""
+        lists = (grounds.passages for grounds in self._latest(Grounds) if grounds.passages)
+        found = next((passages for passages in lists if holding in (None, *passages)), None)
+        return found or ([holding] if holding else [])
+
+    def next_code_block(self) -> str | None:
+        """The latest code block; then the one before it, and so on round."""
+        from codemate.tui.drawing.markdown import code_blocks
+
+        with_code = (found for a in self._latest(Answer) if (found := code_blocks(a.text)))
+        if (blocks := next(with_code, None)) is None:
+            return None
+        self._copied += 1
+        return blocks[-self._copied % len(blocks)]
+
+    def _offer(self) -> Suggested | Greeting | None:
+        for entry in reversed(self.entries):
+            if isinstance(entry, Asked | Suggested | Greeting):
+                return None if isinstance(entry, Asked) else entry
+        return None
+
+    def _offer_undo(self, note: MemoryNote | None) -> None:
+        if earlier := self.new_memory:
+            earlier.keys = {}
+            self.changed(earlier)
+        self.new_memory = note
+        if note:
+            note.keys = self.keys
+
+    def _latest(self, kind: type[Kind]) -> Iterator[Kind]:
+        return (entry for entry in reversed(self.entries) if isinstance(entry, kind))
+
+    async def _complete_greeting(self, greeting: Greeting) -> None:
+        greeting.welcome = await asyncio.to_thread(welcome, self._session)
+        self.changed(greeting)
+
+    async def _load_picture(self, picture: Picture) -> None:
+        from codemate.tui.drawing.picture import load_thumbnail
+
+        path = self._session.project.root / picture.image.path
+        try:
+            picture.thumbnail = await asyncio.to_thread(load_thumbnail, path)
+        except CodemateError as error:
+            picture.problem = str(error)
+        self.changed(picture)

@@ -1,0 +1,145 @@
+"""Turns the events of one turn into entries of the transcript."""
+
+from collections.abc import Sequence
+
+from codemate.engine import events
+from codemate.engine.conversation import StoredTurn
+from codemate.engine.replay import replay
+from codemate.tui.transcript.calls import Call
+from codemate.tui.transcript.entries import Answer, Note, Suggested, Thoughts
+from codemate.tui.transcript.grounds import Grounds
+from codemate.tui.transcript.transcript import Transcript
+
+
+class Writer:
+    """Sources, memories and follow-ups wait for the turn's end, so they stand under its answer."""
+
+    def __init__(self, transcript: Transcript, typed: str = "") -> None:
+        self._transcript = transcript
+        self._own_command = typed.lstrip().startswith(("!", "/run "))
+        self._answers: list[Answer] = []
+        self._open: Answer | Thoughts | None = None
+        self._thoughts: list[Thoughts] = []  # Of the request that is streaming.
+        self._calls: dict[str, Call] = {}
+        self._grounds = Grounds(transcript.keys)
+        self._follow_ups: tuple[str, ...] = ()
+
+    def write(self, event: events.Event) -> None:
+        """Events that leave no entry are ignored."""
+        match event:
+            case events.Text(text) if text:
+                self._extend(Answer, text)
+            case events.Reasoning(text) if text:
+                self._extend(Thoughts, text)
+            case events.Retry():
+                self._retract(event.retracted)
+            case events.Notice() | events.MemoryChanged() | events.Image():
+                self._close()
+                self._add_aside(event)
+            case events.ToolStarted() | events.ToolOutput() | events.ToolFinished():
+                self._write_call(event)
+            case events.Sources() | events.MemoriesUsed() | events.DoubtfulCitations():
+                self._note_grounds(event)
+            case events.FollowUps(prompts):
+                self._follow_ups += prompts
+            case events.Done(outcome):
+                self._finish(outcome)
+
+    def _extend(self, kind: type[Answer | Thoughts], text: str) -> None:
+        if not isinstance(self._open, kind):
+            self._close()
+            self._open = entry = kind()
+            self._transcript.add(entry)
+            if isinstance(entry, Answer):
+                self._answers.append(entry)
+            else:
+                self._thoughts.append(entry)
+        self._open.text += text
+        self._transcript.changed(self._open)
+
+    def _close(self) -> None:
+        if isinstance(self._open, Thoughts):
+            self._open.live = False
+            self._transcript.changed(self._open)
+        self._open = None
+
+    def _retract(self, characters: int) -> None:
+        while self._thoughts:
+            self._transcript.discard(self._thoughts.pop())
+        while self._answers and characters >= len(self._answers[-1].text):
+            characters -= len(self._answers[-1].text)
+            self._transcript.discard(self._answers.pop())
+        if self._answers and characters:
+            self._answers[-1].retract(characters)
+            self._transcript.changed(self._answers[-1])
+        self._open = self._open if self._open in self._answers else None
+
+    def _add_aside(self, event: events.Notice | events.MemoryChanged | events.Image) -> None:
+        match event:
+            case events.Notice():
+                self._transcript.add(Note(event))
+            case events.MemoryChanged(change):
+                self._transcript.add_memory(change)
+            case events.Image():
+                self._transcript.add_image(event)
+
+    def _write_call(
+        self, event: events.ToolStarted | events.ToolOutput | events.ToolFinished
+    ) -> None:
+        if isinstance(event, events.ToolStarted):
+            self._close()
+            self._thoughts.clear()
+            self._calls[event.call.id] = started = Call(event.summary)
+            self._transcript.add(started)
+        elif call := self._calls.get(event.call_id):
+            if isinstance(event, events.ToolOutput):
+                call.write(event.text)
+            else:
+                call.finish(event.result)
+                call.expanded |= self._own_command
+            self._transcript.changed(call)
+
+    def _note_grounds(
+        self, event: events.Sources | events.MemoriesUsed | events.DoubtfulCitations
+    ) -> None:
+        grounds = self._grounds
+        match event:
+            case events.Sources(passages):
+                known = {passage.location for passage in grounds.passages}
+                grounds.passages += [found for found in passages if found.location not in known]
+            case events.MemoriesUsed(memories):
+                grounds.memories |= {memory.id: memory for memory in memories}
+            case events.DoubtfulCitations(reasons):
+                grounds.doubts |= reasons
+                for answer in self._answers:
+                    answer.doubt(grounds.doubts)
+                self._transcript.changed(*self._answers)
+
+    def _finish(self, outcome: str) -> None:
+        self._close()
+        transcript, grounds = self._transcript, self._grounds
+        for call in self._calls.values():
+            call.stopped = call.result is None
+            transcript.changed(call)
+        if outcome == "interrupted":
+            transcript.add(Note(events.Notice("Interrupted.")))
+        answered = bool(self._answers or self._calls)
+        grounds.excerpts = not answered
+        if (grounds.passages or grounds.memories or grounds.doubts) and (
+            answered or outcome == "finished"
+        ):
+            transcript.add(grounds)
+        if self._follow_ups:
+            transcript.add(Suggested(self._follow_ups, transcript.keys))
+
+
+def redraw(transcript: Transcript, turns: Sequence[StoredTurn]) -> None:
+    """Show `turns` in place of everything else."""
+    transcript.start_over()
+    for turn in turns:
+        transcript.begin_turn(turn.typed)
+        writer = Writer(transcript, turn.typed)
+        for event in (*replay(turn), events.Done()):
+            writer.write(event)
+    if not turns:
+        transcript.greet()
