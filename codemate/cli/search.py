@@ -1,19 +1,177 @@
 """`codemate search` and `codemate index`."""
 
 import json
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import click
 
-from codemate.cli.place import folder_option, open_place
-from codemate.retrieval.index import Index
+from codemate.cli.place import chosen_folder, folder_option, open_place
+from codemate.errors import CodemateError
+from codemate.retrieval.index import Index, Watcher
+from codemate.retrieval.results import Found
+from codemate.workspace.text import encodable, printable
+
+_PREVIEW_LINES = 6
+_PREVIEW_COLUMNS = 160
 
 
 @click.command()
 @folder_option
-@click.argument("query")
+@click.argument("query", nargs=-1)
+@click.option(
+    "-k",
+    "count",
+    type=click.IntRange(1, 1_000),
+    default=10,
+    metavar="N",
+    help="Print the best N passages; the default is 10.",
+)
+@click.option("--path", "under", metavar="DIR", help="Search only this folder or file.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def search(query: str, *, as_json: bool) -> None:
+@click.option("--stdin", is_flag=True, help="Read one JSON string a line; print one array a line.")
+@click.option("--explain", is_flag=True, help="Show what each signal adds to each score.")
+def search(
+    query: tuple[str, ...],
+    count: int,
+    under: str | None,
+    *,
+    as_json: bool,
+    stdin: bool,
+    explain: bool,
+) -> None:
     """Print the passages that best match QUERY."""
-    found = Index(*open_place()).search(query)
-    places = "\n".join(passage.location for passage in found)
-    click.echo(json.dumps([passage.to_json() for passage in found]) if as_json else places)
+    text = " ".join(query)
+    if stdin and query:
+        raise click.UsageError("Give QUERY or --stdin, not both.")
+    if not stdin and not text.strip():
+        raise click.UsageError("Give a QUERY, such as: codemate search 'how is the cookie signed'")
+    with closing(Index(*open_place())) as opened:
+        under = _existing(opened, under)
+        if sys.stderr.isatty():
+            with _progress_bars() as watcher:
+                opened.snapshot(watcher)
+        said = ""
+        for asked in _read_queries() if stdin else [text]:
+            results = opened.explain(asked, count, under)
+            if opened.status.notice != said:
+                click.echo(said := opened.status.notice, err=True)
+            if as_json or stdin:
+                click.echo(json.dumps([_to_json(found, explain=explain) for found in results]))
+            else:
+                _print_results(results, asked, explain=explain)
+
+
+@click.command()
+@folder_option
+@click.option("--rebuild", is_flag=True, help="Parse every file again.")
+@click.option("-v", "--verbose", is_flag=True, help="Name every file that was skipped.")
+def index(*, rebuild: bool, verbose: bool) -> None:
+    """Build the search index, vectors too, and say what was skipped."""
+    from codemate.retrieval.reporting import describe
+
+    with closing(Index(*open_place())) as opened:
+        with _progress_bars() as watcher:
+            opened.build(watcher, afresh=rebuild)
+        if opened.status.notice:
+            click.echo(opened.status.notice, err=True)
+        click.echo(printable(describe(opened.report(), every_file=verbose)))
+
+
+def _existing(opened: Index, under: str | None) -> str | None:
+    """`under` from the project's root or, failing that, from the current folder."""
+    if under is None:
+        return None
+    for base in (opened.project.root, chosen_folder().resolve()):
+        if (base / under).exists():
+            return opened.inside(str(base / under))
+    raise CodemateError(
+        f"There is no {printable(under)} in {opened.project.root}.",
+        "Give --path a folder or a file of the project.",
+    )
+
+
+def _read_queries() -> Iterator[str]:
+    for number, line in enumerate(sys.stdin.buffer, 1):
+        if not line.strip():
+            continue
+        try:
+            query = json.loads(line.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            query = None
+        if not isinstance(query, str):
+            raise CodemateError(
+                f"Line {number} of the input is not a JSON string in UTF-8.",
+                'Write each query in double quotes, as in "session cookie".',
+            )
+        yield encodable(query)
+
+
+def _to_json(found: Found, *, explain: bool) -> dict[str, object]:
+    signals = {name: round(part, 4) for name, part in found.reasons.items() if part}
+    return found.passage.to_json() | ({"signals": signals} if explain else {})
+
+
+def _print_results(results: list[Found], query: str, *, explain: bool) -> None:
+    if not results:
+        click.echo("Nothing matches. Try other words, or a name from the code.", err=True)
+    for found in results:
+        passage = found.passage
+        place = click.style(printable(passage.location), bold=True)
+        click.echo(
+            "  ".join(filter(None, [place, printable(passage.symbol), f"{passage.score:.2f}"]))
+        )
+        for line in _reasons(found) if explain else _preview(found, query):
+            click.echo(printable(line)[:_PREVIEW_COLUMNS])
+        click.echo()
+
+
+def _preview(found: Found, query: str) -> list[str]:
+    """The passage's first line, and those that hold most of the query's words."""
+    from codemate.retrieval.reading.terms import text_terms, unpack
+
+    asked = set(unpack(text_terms(query)))
+    lines = dict(enumerate(found.passage.text.split("\n"), found.passage.start_line))
+    shared = {n: len(asked & set(unpack(text_terms(line)))) for n, line in lines.items() if line}
+    best = sorted(shared, key=lambda n: (n != found.passage.start_line, -shared[n]))
+    return [f"{number:>6}| {lines[number]}" for number in sorted(best[:_PREVIEW_LINES])]
+
+
+def _reasons(found: Found) -> list[str]:
+    from codemate.retrieval.ranking.ranker import describe_signal
+
+    parts = sorted(found.reasons.items(), key=lambda reason: -reason[1])
+    return [
+        f"  {part:+6.2f}  {name:<15} {describe_signal(name)}"
+        for name, part in parts
+        if abs(part) >= 0.005
+    ]
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Watcher]:
+    """One bar for each stage on a terminal, and one plain line for each elsewhere."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
+    bars = progress.Progress(
+        "{task.description:<8}",
+        *columns,
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    )
+    tasks: dict[str, progress.TaskID] = {}
+
+    def watch(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage, total=total, completed=done)
+            if not console.is_terminal:
+                click.echo(f"{stage}: {total - done:,} to go…", err=True)
+        bars.update(tasks[stage], completed=done)
+
+    with bars:
+        yield watch

@@ -37,7 +37,12 @@ class MiniLM:
         tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
         tokenizer.no_padding()
         tokenizer.enable_truncation(256)
-        return tokenizer, onnxruntime.InferenceSession(_download("onnx/model_quantized.onnx"))
+        options = onnxruntime.SessionOptions()
+        # Short texts gain little from more threads, and the user's other work needs the cores.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        model = _download("onnx/model_quantized.onnx")
+        return tokenizer, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 def _download(name: str) -> str:

@@ -1,66 +1,242 @@
-"""Searches a project's files as they are on disk."""
+"""Searches a project's files as they are on disk.
 
-import re
-from dataclasses import dataclass
+This is the face of the package. It loads numpy and the rest only when first used, so that making
+an Index costs nothing at start-up.
+"""
 
+import logging
+import os
+import threading
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from codemate.errors import CodemateError
+from codemate.retrieval.children import Children, StoppedError
+from codemate.retrieval.listing import Listing
 from codemate.retrieval.passage import Passage
+from codemate.retrieval.results import Found, IndexReport, IndexStatus, Symbol
 from codemate.workspace.project import Project
-from codemate.workspace.secrets import is_secrets_file
 from codemate.workspace.settings import Settings
-from codemate.workspace.text import decode, split_lines
-from codemate.workspace.tree import list_files
 
-_WINDOW = 40
+if TYPE_CHECKING:
+    from codemate.retrieval.store.snapshot import Snapshot
+    from codemate.retrieval.store.store import Store
+    from codemate.retrieval.vectors.vectors import Vectors
 
+__all__ = ["Index", "IndexStatus", "Symbol"]
 
-@dataclass(frozen=True)
-class IndexStatus:
-    """`label` is a few words for the status line; `notice` is something to say once."""
+log = logging.getLogger(__name__)
 
-    label: str
-    busy: bool = False
-    notice: str = ""
-
-
-@dataclass(frozen=True)
-class Symbol:
-    name: str
-    path: str
-    start_line: int
-    end_line: int
+# Told the stage ("Indexing" or "Vectors"), how much of it is done, and its total.
+Watcher = Callable[[str, int, int], None]
 
 
 class Index:
-    """Safe to use from several threads. Everything but `status`, `start` and `close` blocks."""
+    """Safe to use from several threads.
+
+    Everything blocks but `status`, `start`, `pause`, `resume` and `close`.
+    """
 
     def __init__(self, project: Project, settings: Settings) -> None:
         self.project = project
         self.settings = settings
         self.status = IndexStatus("")
+        self.paused = False
+        self._listing = Listing(project)
+        self._parsers, self._embedders = Children(), Children()
+        self._lock = threading.Lock()
+        self._opened_store: Store | None = None
+        self._opened_vectors: Vectors | None = None
+        self._background: threading.Thread | None = None
+        self._wake = threading.Event()
+        self._makes_vectors = False
 
     def start(self, *, vectors: bool = True) -> None:
-        """Bring the index up to date in the background."""
+        """Bring the index up to date in the background, and keep its vectors so."""
+        self._makes_vectors = vectors
+        self._wake.set()
+        if self._background is None:
+            self._background = threading.Thread(target=self._keep_up, name="codemate-index")
+            self._background.daemon = True
+            self.status = IndexStatus("Indexing", busy=True)
+            self._background.start()
+
+    def pause(self) -> None:
+        """Stop making vectors. Keywords stay fresh, since every search needs them."""
+        self.paused = True
+        self._embedders.stop()
+
+    def resume(self) -> None:
+        """Go on making vectors, also after a failure."""
+        if self.paused:
+            self._embedders, self.paused = Children(), False
+        self.start()
 
     def close(self) -> None:
         """Stop background work."""
+        self._parsers.stop()
+        self._embedders.stop()
+        self._wake.set()
+        if self._background:
+            self._background.join(timeout=2)
+        if self._opened_vectors:
+            self._opened_vectors.close()
 
     def files(self) -> list[str]:
-        return [path for path in list_files(self.project) if not is_secrets_file(path)]
+        """Sorted paths, without files of secrets. In a huge tree, as they were a moment ago."""
+        return self._listing.paths() if self._may_index() else []
 
     def symbols(self, prefix: str, limit: int = 20) -> list[Symbol]:
         """Definitions whose names match what was typed, quickly enough for a menu."""
-        return []
+        from codemate.retrieval.symbols import find_symbols
+
+        if not self._may_index():
+            return []
+        snapshot = self._store.snapshot
+        if not snapshot.segments and self._background is None:
+            snapshot = self.snapshot()
+        return find_symbols(snapshot, prefix, limit)
 
     def search(self, query: str, k: int = 10, under: str | None = None) -> list[Passage]:
         """The best passages, best first, optionally only from the folder or file `under`."""
-        words = set(re.findall(r"[^\W_]+", query.lower()))
-        found = []
-        for path in self.files():
-            decoded = decode((self.project.root / path).read_bytes())
-            lines = split_lines(decoded.text) if decoded and path.startswith(under or "") else []
-            for start in range(0, len(lines), _WINDOW):
-                window = lines[start : start + _WINDOW]
-                text = "\n".join(window)
-                if score := len(words & set(re.findall(r"[^\W_]+", f"{path} {text}".lower()))):
-                    found.append(Passage(path, start + 1, start + len(window), text, score))
-        return sorted(found, key=lambda passage: -passage.score)[:k]
+        return [found.passage for found in self.explain(query, k, under)]
+
+    def explain(self, query: str, k: int = 10, under: str | None = None) -> list[Found]:
+        """As `search`, with the reasons for each passage's place."""
+        from codemate.retrieval.ranking.evidence import Evidence
+        from codemate.retrieval.ranking.query import read_query
+        from codemate.retrieval.searching import best_passages, files_under
+
+        vectors = self._vectors
+        begun = vectors.begin(query) if vectors and query.strip() else None
+        snapshot = self.snapshot()
+        files = files_under(snapshot, self.inside(under))
+        if not files.any():
+            return []
+        near = None
+        try:
+            near = vectors.neighbours(snapshot, begun, files) if vectors and begun else None
+        except CodemateError as error:
+            self._notify(error)
+        evidence = Evidence(snapshot, read_query(query), near)
+        return list(islice(best_passages(self.project.root, evidence, k, files), max(k, 0)))
+
+    def snapshot(self, watcher: Watcher | None = None) -> "Snapshot":
+        """The keyword index, brought up to date."""
+        if not self._may_index():
+            raise CodemateError(
+                f"{self.project.root} is too broad to index unasked.",
+                "Start codemate in a project's folder, or run `codemate index` here.",
+            )
+        before = self._store.snapshot
+        try:
+            snapshot = self._store.refresh(self._progress("Indexing", watcher))
+        finally:
+            if self.status.label.startswith("Indexing"):
+                self._rest()
+        if snapshot is not before:
+            self._wake.set()
+        return snapshot
+
+    def build(self, watcher: Watcher | None = None, *, afresh: bool = False) -> None:
+        """Build everything now, wherever the project is. A failing model only leaves a notice."""
+        self._store.prepare(afresh=afresh)
+        self._fill(self.snapshot(watcher), watcher)
+
+    def report(self) -> IndexReport:
+        from codemate.retrieval.reporting import report_on
+
+        return report_on(self.snapshot(), self._vectors)
+
+    def inside(self, under: str | None) -> str:
+        """`under` as the index writes paths; empty for the root."""
+        path = Path(os.path.normpath(self.project.root / (under or "")))
+        if not path.is_relative_to(self.project.root):
+            path = path.resolve()
+        if not path.is_relative_to(self.project.root):
+            raise CodemateError(
+                f"{under} is outside {self.project.root}.", "Name a folder in the project."
+            )
+        return "/".join(path.relative_to(self.project.root).parts)
+
+    @property
+    def _store(self) -> "Store":
+        from codemate.retrieval.store.store import Store
+
+        with self._lock:
+            self._opened_store = self._opened_store or Store(self.project, self._parsers)
+            return self._opened_store
+
+    @property
+    def _vectors(self) -> "Vectors | None":
+        """Follows the setting, which can change during a session."""
+        model = self.settings.retrieval.embedding_model
+        if model == "none":
+            return None
+
+        from codemate.retrieval.vectors.vectors import Vectors
+
+        with self._lock:
+            if self._opened_vectors is None or self._opened_vectors.model != model:
+                self._opened_vectors = Vectors(self.project, model)
+            return self._opened_vectors
+
+    def _may_index(self) -> bool:
+        return not self.project.is_too_broad or self._store.folder.exists()
+
+    def _keep_up(self) -> None:
+        """Sleeps until a search finds that files have changed."""
+        while self._wake.wait() and not self._parsers.stopped.is_set():
+            try:
+                snapshot = self.snapshot()
+                self._wake.clear()
+                self.files()
+                if self._makes_vectors and not self.paused:
+                    self._fill(snapshot, None)
+            except CodemateError as error:
+                self._wake.clear()
+                self._notify(error)
+            except Exception:  # Nobody waits on this thread, and the next search will try again.
+                self._wake.clear()
+                log.exception("Indexing failed.")
+            self._rest()
+            if self._parsers.stopped.is_set():
+                return
+
+    def _fill(self, snapshot: "Snapshot", watcher: Watcher | None) -> None:
+        if (vectors := self._vectors) is None:
+            return
+        try:
+            if failed := vectors.fill(
+                snapshot, self._embedders, self._progress("Vectors", watcher)
+            ):
+                cause = f"The embedding model hung or crashed on {', '.join(failed[:3])}."
+                self._notify(CodemateError(cause, "Those passages are found by keywords only."))
+        except StoppedError:
+            log.debug("Making vectors was paused or ended.")
+        except CodemateError as error:
+            self._makes_vectors = False
+            self._notify(error)
+        finally:
+            self._rest()
+
+    def _progress(self, stage: str, watcher: Watcher | None) -> Callable[[int, int], None]:
+        def show(done: int, total: int) -> None:
+            self.status = IndexStatus(f"{stage} {done * 100 // total}%", True, self.status.notice)
+            if watcher:
+                watcher(stage, done, total)
+
+        return show
+
+    def _rest(self) -> None:
+        count = len(self._store.snapshot.manifest.keys)
+        label = f"{count:,} file{'s' * (count != 1)} indexed" if count else "Not indexed"
+        self.status = IndexStatus(
+            "Vectors paused" if self.paused else label, False, self.status.notice
+        )
+
+    def _notify(self, error: CodemateError) -> None:
+        log.warning("%s", error)
+        self.status = IndexStatus(self.status.label, self.status.busy, str(error))

@@ -2,29 +2,131 @@
 
 import logging
 import os
+import stat
+from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 
+from codemate.errors import CodemateError
 from codemate.workspace.git import GitError, run_git, split_paths
 from codemate.workspace.project import Project
+from codemate.workspace.text import read_text, split_lines
 
 log = logging.getLogger(__name__)
 
+MAX_FILES = 500_000
+IGNORE_FILE = ".codemateignore"
+# Outside git, nothing says which folders are the user's own work.
+_FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
+_OWN_HIDDEN_FOLDERS = frozenset({".github", ".gitlab", ".circleci", ".ci"})
+
+Matcher = Callable[[str], bool]
+
 
 def list_files(project: Project) -> list[str]:
-    """Sorted paths relative to the root, with forward slashes."""
-    if project.git_folder:
+    """Sorted paths relative to the root, with forward slashes. No link among them leaves it."""
+    return sorted(
+        path
+        for path, status in scan_files(project)
+        if stat.S_ISREG(status.st_mode) or _is_link_to_own_file(project.root, path)
+    )
+
+
+def scan_files(project: Project) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file and link on disk with its status, those of submodules too, in a stable order."""
+    root, folders = project.root, project.folders
+    own = tuple(
+        f"{folder.relative_to(root).as_posix()}/"
+        for folder in (folders.cache.resolve(), folders.data.resolve())
+        if folder.is_relative_to(root)
+    )
+    found = _scan(root, "", in_git=project.git_folder is not None)
+    yield from islice((entry for entry in found if not entry[0].startswith(own)), MAX_FILES)
+    if next(found, None):
+        raise CodemateError(
+            f"{root} holds over {MAX_FILES:,} files.",
+            "Start codemate in one project's folder, or list what is not yours in .gitignore.",
+        )
+
+
+def read_patterns(file: Path) -> list[str]:
+    """The lines of a file in the format of .gitignore; none when it is missing."""
+    return split_lines(read_text(file)) if file.is_file() else []
+
+
+def matcher(patterns: list[str]) -> Matcher:
+    """Tells whether .gitignore-style `patterns` match a path. Like git, it skips broken ones."""
+    if not patterns:
+        return lambda path: False
+
+    from pathspec import GitIgnoreSpec
+
+    valid = []
+    for pattern in patterns:
         try:
-            listed = run_git(project.root, "ls-files", "-z", "-co", "--exclude-standard")
-        except GitError as error:
-            log.warning("Walking the folder instead of asking git: %s", error)
+            GitIgnoreSpec.from_lines([pattern])
+        except ValueError as error:
+            log.warning("Skipping the ignore pattern %r: %s", pattern, error)
         else:
-            return sorted({path for path in split_paths(listed) if (project.root / path).is_file()})
-    return sorted(_walk(project.root))
+            valid.append(pattern)
+    return GitIgnoreSpec.from_lines(valid).match_file
 
 
-def _walk(root: Path) -> list[str]:
-    paths: list[str] = []
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        paths += [Path(folder, name).relative_to(root).as_posix() for name in names]
-    return paths
+def _scan(root: Path, prefix: str, *, in_git: bool) -> Iterator[tuple[str, os.stat_result]]:
+    folder = os.path.join(root, prefix)
+    for name in _names(Path(folder), in_git=in_git):
+        try:
+            status = os.lstat(folder + name)
+        except OSError:
+            continue  # Deleted, or left out of a sparse checkout.
+        if stat.S_ISDIR(status.st_mode):
+            # Git lists a submodule, or a repository cloned inside another, as one entry.
+            if os.path.lexists(os.path.join(folder, name, ".git")):
+                yield from _scan(root, f"{prefix}{name.rstrip('/')}/", in_git=True)
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            yield prefix + name, status
+
+
+def _names(folder: Path, *, in_git: bool) -> Iterator[str]:
+    if in_git:
+        try:
+            listed = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        except GitError as error:
+            log.info("Walking the folder instead of asking git: %s", error)
+        else:
+            # A file in a merge conflict is listed once for each side.
+            return (name for name in dict.fromkeys(split_paths(listed)) if name != "./")
+    return _walk(folder, "", ())
+
+
+def _walk(root: Path, prefix: str, rules: tuple[tuple[str, Matcher], ...]) -> Iterator[str]:
+    """`rules` are the .gitignore files above, each with the folder that it speaks of."""
+    try:
+        entries = sorted(os.scandir(root / prefix), key=lambda entry: entry.name)
+        if patterns := read_patterns(root / prefix / ".gitignore"):
+            rules = (*rules, (prefix, matcher(patterns)))
+    except (OSError, CodemateError) as error:
+        log.info("Leaving out the folder %s: %s", root / prefix, error)
+        return
+    for entry in entries:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        path = prefix + entry.name + ("/" if is_folder else "")
+        if entry.name == ".git" or any(ignores(path[len(base) :]) for base, ignores in rules):
+            continue
+        if not is_folder:
+            yield path
+        elif not _is_foreign(entry):
+            yield from _walk(root, path, rules)
+
+
+def _is_foreign(folder: os.DirEntry[str]) -> bool:
+    return (
+        folder.name in _FOREIGN_FOLDERS
+        or (folder.name.startswith(".") and folder.name not in _OWN_HIDDEN_FOLDERS)
+        or os.path.exists(os.path.join(folder.path, "pyvenv.cfg"))
+    )
+
+
+def _is_link_to_own_file(root: Path, path: str) -> bool:
+    target = Path(os.path.realpath(root / path))
+    return target.is_relative_to(root) and target.is_file()

@@ -1,0 +1,91 @@
+"""Checks the `path:line` citations of an answer against the disk and what the model was shown."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from codemate.retrieval.passage import Passage
+
+_FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+_URL = re.compile(r"(?<![A-Za-z])[A-Za-z]{2,10}://[^\s`)\]]+")
+_LINES = r"(?::L?|#L)(?P<start>\d{1,9})(?:[-–]L?(?P<end>\d{1,9}))?(?![\dA-Za-z]|\.\d)"
+_QUOTED = re.compile(rf"`(?P<path>[^`\n:#]{{1,300}}){_LINES}(?::\d+)?`")
+_BARE = re.compile(rf"(?<![\w.@+/\\-])(?P<path>[\w.@+/\\-]{{1,300}}){_LINES}")
+_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,9}$")
+_HOSTS = (".com", ".org", ".net", ".io", ".dev", ".ai", ".local", ".internal", ".cn", ".jp", ".co")
+_SLACK = 2  # A range often starts at the blank line or decorator just above what was shown.
+
+
+def doubtful_citations(root: Path, answer: str, shown: Sequence[Passage]) -> dict[str, str]:
+    """Each citation that cannot be trusted, as written, with the reason.
+
+    Code blocks are passed over, since what looks like a citation there is code or output.
+    """
+    known = {passage.path for passage in shown}
+    doubts = {}
+    for match in _citations(_URL.sub(" ", _FENCED.sub("", answer)), root, known):
+        written = _written_path(match["path"], root, known)
+        paths = _meant_paths(written, root, known)
+        if not paths and not _looks_like_file(written):
+            continue
+        start, end = sorted((int(match["start"]), int(match["end"] or match["start"])))
+        reasons = [_doubt(root, path, start, end, shown) for path in paths] or ["no such file"]
+        if all(reasons):
+            doubts[written + match[0].strip("`").removeprefix(match["path"])] = reasons[0]
+    return doubts
+
+
+def _citations(text: str, root: Path, known: set[str]) -> Iterator[re.Match[str]]:
+    """Backticks may hold a path with spaces or brackets, but they may also hold a command."""
+    for quoted in list(_QUOTED.finditer(text)):
+        if _meant_paths(quoted["path"], root, known):
+            yield quoted
+            text = text.replace(quoted[0], " ")
+    yield from _BARE.finditer(text)
+
+
+def _written_path(run: str, root: Path, known: set[str]) -> str:
+    """Chinese and Japanese put no space between a sentence and a path, and may be in the path."""
+    starts = [0, *(match.end() for match in re.finditer(r"[^\x00-\x7f](?=.)", run))]
+    real = (run[start:] for start in starts if _meant_paths(run[start:], root, known))
+    after_sentence = run[starts[-1] :]
+    return next(real, run if after_sentence.startswith((".", "/")) else after_sentence)
+
+
+def _meant_paths(written: str, root: Path, known: set[str]) -> list[str]:
+    """A model often shortens a path that it was shown to its last parts."""
+    path = written.replace("\\", "/").removeprefix(f"{root.as_posix()}/").removeprefix("./")
+    if path in known:
+        return [path]
+    if endings := sorted(other for other in known if other.endswith(f"/{path}")):
+        return endings
+    try:
+        inside = not PurePosixPath(path).is_absolute() and ".." not in path.split("/")
+        return [path] if inside and (root / path).is_file() else []
+    except OSError:
+        return []  # Too long to be a name.
+
+
+def _looks_like_file(written: str) -> bool:
+    """Unlike `localhost:8000`, `example.com:443` or `12:30`."""
+    return bool(_SUFFIX.search(written)) and not written.endswith(_HOSTS)
+
+
+def _doubt(root: Path, path: str, start: int, end: int, shown: Sequence[Passage]) -> str:
+    from codemate.retrieval.reading.source import read_lines
+
+    own = [passage for passage in shown if passage.path == path]
+
+    def was_shown(line: int, slack: int) -> bool:
+        return any(one.start_line - slack <= line <= one.end_line + slack for one in own)
+
+    if not (root / path).is_file():
+        return "no such file"
+    if was_shown(start, 0) and was_shown(end, 0):
+        return ""
+    length = len(read_lines(root, path))
+    if start < 1 or end > length:
+        return f"the file has {length:,} line{'s' * (length != 1)}"
+    if start < end and was_shown(start, _SLACK) and was_shown(end, _SLACK):
+        return ""
+    return "the model was not shown these lines" if own else "the model was not shown this file"

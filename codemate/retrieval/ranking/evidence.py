@@ -1,0 +1,182 @@
+"""Looks a query up in every field of the index. Each array covers all files, chunks or symbols."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from codemate.retrieval.ranking.query import Query
+from codemate.retrieval.ranking.scoring import Scored, best_by, bm25
+from codemate.retrieval.reading.languages import Kind
+from codemate.retrieval.reading.roles import Role
+from codemate.retrieval.reading.terms import exact_term
+from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.store.postings import Matches, Postings
+from codemate.retrieval.store.snapshot import Snapshot
+
+# How much it says that a file defines a name, by the kind of definition.
+_KIND_WORTH = np.array([{Kind.TYPE: 1.0, Kind.FUNCTION: 0.8}.get(kind, 0.4) for kind in Kind])
+PACKAGE_FILES = frozenset({"__init__", "index", "mod", "lib", "main"})
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The chunks nearest in meaning, nearest first. `readiness` is the share that has vectors."""
+
+    chunks: Array
+    similarities: Array
+    readiness: float
+
+
+class Evidence:
+    def __init__(self, snapshot: Snapshot, query: Query, near: Neighbours | None = None) -> None:
+        self.snapshot = snapshot
+        self.query = query
+        self.near = near
+        self.file_count = len(snapshot.paths)
+        self.roles = snapshot.column("file.role")
+        self.title_weights = np.minimum(query.weights, 1) * query.in_title
+
+    def best_chunk(self, values: Array) -> Array:
+        """For each file, the highest of its chunks' `values`."""
+        best: Array = np.maximum.reduceat(values, self.snapshot.first_chunks[:-1])
+        return best
+
+    @cached_property
+    def chunk_words(self) -> Scored:
+        return self._search("words", "chunk", self.query.terms, levelling=0.5)
+
+    @cached_property
+    def file_words(self) -> Scored:
+        matches = self.chunk_words.matches.grouped(self.snapshot.chunk_files)
+        lengths = self.snapshot.file_lengths * self.snapshot.live["file"]
+        return bm25(matches, len(self.query.terms), lengths, saturation=2.5)
+
+    @cached_property
+    def chunk_scores(self) -> Array:
+        return self.chunk_words.total(self.query.weights)
+
+    @cached_property
+    def file_scores(self) -> Array:
+        return self.file_words.total(self.query.weights)
+
+    @cached_property
+    def chunk_pairs(self) -> Scored:
+        return self._search("pairs", "chunk", self.query.pairs, levelling=0.3)
+
+    @cached_property
+    def file_pairs(self) -> Scored:
+        matches = self.chunk_pairs.matches.grouped(self.snapshot.chunk_files)
+        lengths = self.snapshot.file_lengths * self.snapshot.live["file"]
+        return bm25(matches, len(self.query.pairs), lengths, levelling=0.5)
+
+    @cached_property
+    def symbol_words(self) -> Scored:
+        return self._search("names", "symbol", self.query.terms, levelling=1.0)
+
+    @cached_property
+    def file_names(self) -> Scored:
+        matches = self.symbol_words.matches.grouped(self.snapshot.symbol_files)
+        lengths = self.snapshot.column("file.symbols") * self.snapshot.live["file"]
+        return bm25(matches, len(self.query.terms), lengths, levelling=0.5)
+
+    @cached_property
+    def path_words(self) -> Scored:
+        return self._search("paths", "file", self.query.terms, levelling=0.5)
+
+    def definitions(self, names: dict[str, float]) -> tuple[Matches, Array]:
+        """The symbols that define `names`, and each one's worth: less for a common name."""
+        snapshot = self.snapshot
+        asked = np.fromiter(map(exact_term, names), np.uint32)
+        found = snapshot.find("defines", asked)
+        files = found.grouped(snapshot.symbol_files)
+        definers = np.bincount(files.asked, self.role_priors[files.documents], len(asked))
+        worth = np.fromiter(names.values(), float) / np.sqrt(np.maximum(definers, 1))
+        return found, worth[found.asked] * _KIND_WORTH[
+            snapshot.column("symbol.kind")[found.documents]
+        ]
+
+    def defining_files(self, names: dict[str, float]) -> Array:
+        """For each file, the summed worth of the `names` that it defines, each counted once."""
+        found, worth = self.definitions(names)
+        pairs = found.asked * self.file_count + self.snapshot.symbol_files[found.documents]
+        unique, groups = np.unique(pairs, return_inverse=True)
+        once = best_by(groups, worth, len(unique))
+        return np.bincount(unique % self.file_count, once, self.file_count).astype(float)
+
+    @cached_property
+    def defined(self) -> Array:
+        return self.defining_files(self.query.names)
+
+    @cached_property
+    def role_priors(self) -> Array:
+        """1 for source code and for what the query asks for, and little for the rest."""
+        return np.where(np.isin(self.roles, [Role.SOURCE, *self.query.wanted]), 1.0, 0.25)
+
+    @cached_property
+    def named_files(self) -> Array:
+        """How surely the query names each file, by its path or as a module."""
+        sureness = np.zeros(self.file_count)
+        for path in self.query.paths:
+            for file, certainty in self._resolve(path).items():
+                sureness[file] = max(sureness[file], certainty)
+        return sureness
+
+    @cached_property
+    def traced(self) -> list[tuple[int, int, float]]:
+        """For each frame of a stack trace: the file, the line, and how much it counts."""
+        return [
+            (file, frame.line, certainty * frame.nearness)
+            for frame in self.query.frames
+            for file, certainty in self._resolve(frame.path).items()
+        ]
+
+    @cached_property
+    def commits(self) -> Scored | None:
+        if self.snapshot.history is None:
+            return None
+        arrays = self.snapshot.history.arrays
+        matches = Postings(arrays, "subjects").find(self.query.terms)
+        return bm25(matches, len(self.query.terms), arrays["subjects.lengths"], levelling=0.5)
+
+    @cached_property
+    def chunk_meanings(self) -> Array:
+        """How much nearer each chunk is to the query than the farthest of the neighbours."""
+        margins = np.zeros(len(self.snapshot.chunk_files))
+        if self.near and len(self.near.chunks):
+            margins[self.near.chunks] = self.near.similarities - self.near.similarities[-1]
+        return margins
+
+    def _search(self, field: str, table: str, terms: Array, *, levelling: float) -> Scored:
+        lengths = self.snapshot.column(f"{field}.lengths") * self.snapshot.live[table]
+        return bm25(self.snapshot.find(field, terms), len(terms), lengths, levelling=levelling)
+
+    def _resolve(self, written: str) -> dict[int, float]:
+        """The files that a path or a dotted name may mean; the longest agreement wins."""
+        parts = [part for part in re.split(r"[/.]", written.lower()) if part]
+        best: dict[int, float] = {}
+        for end, name in enumerate(parts[-12:], max(len(parts) - 12, 0)):
+            named = self.snapshot.files_by_name.get(name, [])
+            for file in named:
+                own = _module_parts(self.snapshot.paths[file])
+                agreed = _shared_ending(own, parts[: end + 1])
+                basename = self.snapshot.paths[file].rpartition("/")[2].lower()
+                has_suffix = "." in basename and written.lower().endswith(basename)
+                if agreed + has_suffix > 1:
+                    best[file] = agreed + has_suffix + (agreed == len(own)) / 2
+        longest = max(best.values(), default=0)
+        winners = [file for file, agreed in best.items() if agreed == longest]
+        return dict.fromkeys(winners, 1 / max(len(winners), 1))
+
+
+def _module_parts(path: str) -> list[str]:
+    folder, _, name = path.lower().rpartition("/")
+    parts = [part for part in re.split(r"[/.]", folder) if part]
+    stem = name.lstrip(".").partition(".")[0]
+    return [*parts, stem]
+
+
+def _shared_ending(first: list[str], second: list[str]) -> int:
+    pairs = zip(reversed(first), reversed(second), strict=False)
+    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))

@@ -1,0 +1,147 @@
+"""Reads a query: its words, the identifiers and files that it names, and what it asks for."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from codemate.retrieval.reading import terms
+from codemate.retrieval.reading.roles import Role
+from codemate.retrieval.reading.terms import Terms
+from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.tables import table
+
+MAX_CHARACTERS = 20_000
+_MAX_TERMS = 400
+_MAX_TITLE = 600
+_NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*(?:(?:\.|::|#|->)[A-Za-z_$][\w$]*)*", re.ASCII)
+_PATH = re.compile(
+    r"(?<![\w.@+/\\-])[\w.@+/\\-]*\w\.[A-Za-z]\w{0,9}\b|(?<![\w.-])[\w.-]+(?:/[\w.-]+)+"
+)
+# Python's `File "a.py", line 3`, PHP's `a.php(3)`, and the `a.go:3` of nearly everything else.
+_FRAME = re.compile(
+    r"""(?<![\w.@+/\\-])([\w.@+/\\-]+\.[A-Za-z]\w{0,5})(?:", line |:|\(|#L)(\d{1,7})"""
+)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A place in a stack trace. `nearness` is 1 where the error was raised, and falls outward."""
+
+    path: str
+    line: int
+    nearness: float
+
+
+@dataclass(frozen=True)
+class Query:
+    """`weights` and `in_title` run parallel to `terms`. The title is the first line.
+
+    `names` gives each identifier the confidence, up to 1, that it is meant as code.
+    """
+
+    text: str
+    title: str
+    words: list[str]
+    title_words: list[str]
+    terms: Terms
+    weights: Array
+    in_title: Array
+    is_word: Array
+    pairs: Terms
+    names: dict[str, float]
+    title_names: dict[str, float]
+    paths: list[str]
+    frames: list[Frame]
+    wanted: frozenset[Role]
+
+
+def read_query(text: str) -> Query:
+    text = text.strip()
+    if len(text) > MAX_CHARACTERS:
+        text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
+    title = text.partition("\n")[0][:_MAX_TITLE]
+    words, title_words = content_words(text), content_words(title)
+    counts = _count_terms(text, words)
+    asked = np.fromiter(counts, np.uint32)[:_MAX_TERMS]
+    sequence = terms.unpack(terms.word_terms(terms.split_tokens(text)))
+    return Query(
+        text=text,
+        title=title,
+        words=words,
+        title_words=title_words,
+        terms=asked,
+        weights=np.fromiter(counts.values(), np.float32)[:_MAX_TERMS],
+        in_title=np.isin(asked, list(_count_terms(title, title_words))),
+        is_word=np.isin(asked, [terms.term(word) for word in set(words)]),
+        pairs=np.array([*dict.fromkeys(terms.pair_terms(sequence))][: 2 * _MAX_TERMS], np.uint32),
+        names=_names(text),
+        title_names=_names(title),
+        paths=list(dict.fromkeys(path.replace("\\", "/") for path in _PATH.findall(text))),
+        frames=_frames(text),
+        wanted=frozenset(role for role, asks in _requests().items() if asks.search(title)),
+    )
+
+
+def content_words(text: str) -> list[str]:
+    """The words that carry meaning, or all of them when none does, as in the name `where`."""
+    tokens = terms.split_tokens(text)
+    words = [word for token in tokens for word in terms.split_words(token.decode())]
+    return [word for word in words if word not in _stop_words()] or words
+
+
+def looks_like_code(name: str) -> bool:
+    return bool(re.search(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|_|\w\w(?:\.|::|#|->)\w|\w\.\w\w", name))
+
+
+def _count_terms(text: str, words: list[str]) -> dict[int, float]:
+    counts = Counter(map(terms.term, words))
+    counts.update(terms.unpack(terms.compound_terms(terms.split_tokens(text))).tolist())
+    weighted = {term: 1 + math.log(count) for term, count in counts.items()}
+    # "thread pool" should find `threadpool` and `ThreadPool`.
+    for first, second in pairwise(content_words(text.partition("\n")[0][:_MAX_TITLE])):
+        if first.isascii():
+            weighted.setdefault(terms.term(first + second), 0.5)
+    return weighted
+
+
+def _names(text: str) -> dict[str, float]:
+    found = list(_NAME.finditer(text))
+    names: dict[str, float] = {}
+    for match in found:
+        before, after = text[max(match.start() - 1, 0) : match.start()], text[match.end() :][:1]
+        if looks_like_code(match[0]) or before == "`" or after == "(" or len(found) == 1:
+            confidence = 1.0
+        elif match[0].lower() in _stop_words():
+            continue
+        else:
+            confidence = 0.6 if match[0][0].isupper() else 0.2
+        parts = re.split(r"\.|::|#|->", match[0])
+        for name in (*parts, *map(".".join, pairwise(parts))):
+            names[name] = max(names.get(name, 0), confidence)
+    return dict(list(names.items())[: 2 * _MAX_TERMS])
+
+
+def _frames(text: str) -> list[Frame]:
+    found = _FRAME.findall(text)
+    if "Traceback" in text or '", line ' in text:
+        found.reverse()  # Python alone prints the innermost frame last.
+    return [
+        Frame(path.replace("\\", "/"), int(line), 1 / (1 + depth / 2))
+        for depth, (path, line) in enumerate(found[:50])
+    ]
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    return frozenset(table("words")["stop"].split())
+
+
+@cache
+def _requests() -> dict[Role, re.Pattern[str]]:
+    patterns = table("words")["asks_for"].items()
+    return {Role[role.upper()]: re.compile(pattern, re.X | re.I) for role, pattern in patterns}

@@ -1,0 +1,101 @@
+"""Ranks files by the weighted sum of their signals, and passages within them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from codemate.retrieval.ranking.candidates import COUNT, Candidates
+from codemate.retrieval.ranking.evidence import Evidence
+from codemate.retrieval.ranking.query import Query
+from codemate.retrieval.ranking.scoring import best_by, relative
+from codemate.retrieval.ranking.signals import SIGNALS
+from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.tables import table
+
+# Each signal has a weight for a name, one for a sentence and one for a report, by word count.
+QUERY_LENGTHS = (2, 10, 80)
+# What a passage loses, in the ranker's log-odds, for trailing its file's best and for coming later.
+_WEAKER_COST = 5.0
+_REPEAT_COST = 1.0
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A chunk, its score, and the parts of that score by signal."""
+
+    chunk: int
+    score: float
+    reasons: dict[str, float]
+
+
+def rank(evidence: Evidence, wanted: int, allowed: Array | None = None) -> Iterator[Hit]:
+    """The matching chunks of the files `allowed`, best first. At least `wanted` files are tried."""
+    candidates = Candidates(evidence, allowed, max(COUNT, wanted))
+    if not len(candidates.files):
+        return
+    parts = measure(candidates) * weights_for(evidence)
+    fits = _chunk_fits(evidence)
+    chunks, rows, costs = [], [], []
+    for row, file in enumerate(candidates.files):
+        span = evidence.snapshot.chunks_of(file)
+        own = fits[span.start : span.stop]
+        order = np.argsort(-own, kind="stable")[: max(int(np.count_nonzero(own)), 1)]
+        lag = 1 - own[order] / own.max() if own.any() else np.zeros(1)
+        chunks.append(span.start + order)
+        rows.append(np.full(len(order), row))
+        costs.append(_WEAKER_COST * lag + _REPEAT_COST * np.arange(len(order)))
+    chunk_of, row_of, cost_of = map(np.concatenate, (chunks, rows, costs))
+    scores = parts.sum(axis=1)[row_of] - cost_of
+    for place in np.argsort(-scores, kind="stable"):
+        reasons = dict(zip(SIGNALS, parts[row_of[place]].tolist(), strict=True))
+        reasons["later_passage"] = -float(cost_of[place])
+        yield Hit(int(chunk_of[place]), float(scores[place]), reasons)
+
+
+def measure(candidates: Candidates) -> Array:
+    """One row for each candidate, one column for each signal."""
+    return np.column_stack([signal(candidates) for signal in SIGNALS.values()]).astype(float)
+
+
+def length_shares(query: Query) -> Array:
+    """How much the query is a name, a sentence and a report. The three add up to 1."""
+    length, anchors = math.log(max(len(query.words), 1)), np.log(QUERY_LENGTHS)
+    return np.array([np.interp(length, anchors, peak) for peak in np.eye(len(anchors))])
+
+
+def weights_for(evidence: Evidence) -> Array:
+    """The weights move from one fitted set to the other as vectors are made."""
+    keywords, vectors = (
+        np.array([table("weights")[name].get(signal, [0, 0, 0]) for signal in SIGNALS])
+        for name in ("keywords", "vectors")
+    )
+    readiness = evidence.near.readiness if evidence.near else 0.0
+    weights: Array = (keywords + readiness * (vectors - keywords)) @ length_shares(evidence.query)
+    return weights
+
+
+def _chunk_fits(evidence: Evidence) -> Array:
+    """How well each chunk stands for its file in answer to the query."""
+    snapshot, query = evidence.snapshot, evidence.query
+    count = len(snapshot.chunk_files)
+    found, worth = evidence.definitions(query.names)
+    names = evidence.symbol_words.total(evidence.title_weights)
+    named = np.flatnonzero(names)
+    fits: Array = (
+        relative(evidence.chunk_scores)
+        + 0.3 * relative(evidence.chunk_pairs.total(np.ones(len(query.pairs))))
+        + 0.3 * relative(best_by(snapshot.symbol_chunks[named], names[named], count))
+        + best_by(snapshot.symbol_chunks[found.documents], worth, count)
+        + 0.7 * relative(evidence.chunk_meanings)
+    )
+    for file, line, weight in evidence.traced:
+        span = snapshot.chunks_of(file)
+        starts = snapshot.column("chunk.start")[span.start : span.stop]
+        fits[span.start + max(int(starts.searchsorted(line, "right")) - 1, 0)] += weight
+    return fits
+
+
+def describe_signal(name: str) -> str:
+    return SIGNALS[name].__doc__ or "" if name in SIGNALS else "the file has a better passage"

@@ -1,0 +1,46 @@
+"""What the index tells its callers. Light to import, unlike the index itself."""
+
+from dataclasses import dataclass, field
+
+from codemate.retrieval.passage import Passage
+
+
+@dataclass(frozen=True)
+class IndexStatus:
+    """`label` is a few words for the status line; `notice` is something to say once."""
+
+    label: str
+    busy: bool = False
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    path: str
+    start_line: int
+    end_line: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """A passage, and the parts of its score by signal. They add up to the score.
+
+    `relevance`, from 0 to 1, is how fully the passage matches the query. Unlike the score, it can
+    be compared between queries.
+    """
+
+    passage: Passage
+    reasons: dict[str, float]
+    relevance: float
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    """`skipped` gives the paths that were left out, by reason."""
+
+    files: int
+    chunks: int
+    vectors: int
+    vectors_wanted: int
+    skipped: dict[str, list[str]] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Keeps the keyword index on disk, and in step with the files."""

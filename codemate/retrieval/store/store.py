@@ -1,0 +1,209 @@
+"""Keeps the index in step with the files on disk, parsing only content that it has not seen."""
+
+import logging
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from zlib import crc32
+
+from codemate.retrieval.children import Children
+from codemate.retrieval.reading.admission import Skip, skip_by_name
+from codemate.retrieval.reading.source import content_key, read_content
+from codemate.retrieval.store import manifest as manifests
+from codemate.retrieval.store.arrays import DamagedIndexError
+from codemate.retrieval.store.building import Build, OnProgress, new_name
+from codemate.retrieval.store.history import build_history, head_commit
+from codemate.retrieval.store.locking import locked
+from codemate.retrieval.store.manifest import Manifest
+from codemate.retrieval.store.segment import Outcome
+from codemate.retrieval.store.snapshot import Snapshot
+from codemate.workspace.atomic import write_failure
+from codemate.workspace.project import Project
+from codemate.workspace.tree import IGNORE_FILE, matcher, read_patterns, scan_files
+
+log = logging.getLogger(__name__)
+
+# Clocks tick coarsely: a file saved this recently may be saved again without its status changing.
+_RACY_NANOSECONDS = 2_000_000_000
+_SMALL_SEGMENT_BYTES = 1_000_000
+_MAX_SMALL_SEGMENTS = 12
+
+
+@dataclass(frozen=True)
+class _Scan:
+    """The files on disk. `changed` holds those whose stamp the manifest does not have."""
+
+    stamps: dict[str, int]
+    changed: dict[str, os.stat_result]
+    ignored: list[str]
+    head: str
+
+
+class Store:
+    """Safe to use from several threads, and beside other processes on the same folder."""
+
+    def __init__(self, project: Project, children: Children) -> None:
+        self.project = project
+        self.folder = project.cache_folder / "keywords"
+        self.snapshot = Snapshot(self.folder, Manifest(), {})
+        self._lock_path = self.folder.with_suffix(".lock")
+        self._children = children
+        self._lock = threading.Lock()
+        self._seen_files: dict[str, tuple[int, ...]] = {}
+
+    def refresh(self, on_progress: OnProgress = lambda done, total: None) -> Snapshot:
+        """A snapshot of the files as they are now."""
+        with self._lock:
+            self._reload()
+            manifest, scan = self.snapshot.manifest, self._scan()
+            if (
+                scan.changed
+                or len(scan.stamps) != len(manifest.stamps)
+                or scan.head != manifest.head
+            ):
+                with locked(self._lock_path, self._children):
+                    self._update(self._scan() if self._reload() else scan, on_progress)
+            return self.snapshot
+
+    def prepare(self, *, afresh: bool = False) -> None:
+        """Make the index's folder, which is also the record that the user asked for an index."""
+        with self._lock, locked(self._lock_path, self._children):
+            if afresh:
+                shutil.rmtree(self.folder, ignore_errors=True)
+            self._make_folder()
+
+    def _make_folder(self) -> None:
+        try:
+            self.folder.mkdir(exist_ok=True)
+        except OSError as error:
+            raise write_failure(self.folder, error) from error
+
+    def _reload(self) -> bool:
+        """Take up what another process wrote, or drop what was damaged. True if either happened."""
+        files = _identify(self.folder, [manifests.NAME, *self.snapshot.manifest.files])
+        if files == self._seen_files and self.snapshot.manifest.stamps:
+            return False
+        parts = self.snapshot.parts.items()
+        intact = {name: part for name, part in parts if files[name] == self._seen_files.get(name)}
+        before = self.snapshot.manifest
+        try:
+            self.snapshot = Snapshot(self.folder, manifests.load_manifest(self.folder), intact)
+        except DamagedIndexError as error:
+            log.info("Building the index afresh: %s", error)
+            self.snapshot = Snapshot(self.folder, Manifest(), {})
+        # The manifest's status is the one from before it was read, so that no write is missed.
+        self._seen_files = _identify(self.folder, self.snapshot.manifest.files)
+        self._seen_files[manifests.NAME] = files[manifests.NAME]
+        return self.snapshot.manifest != before
+
+    def _scan(self) -> _Scan:
+        known = self.snapshot.manifest.stamps
+        ignored = read_patterns(self.project.root / IGNORE_FILE)
+        rules = crc32("\n".join(ignored).encode())
+        now = time.time_ns()
+        stamps, changed = {}, {}
+        for path, status in scan_files(self.project):
+            stamp = hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, rules))
+            if stamp != known.get(path):
+                changed[path] = status
+                stamp = 0 if abs(now - status.st_mtime_ns) < _RACY_NANOSECONDS else stamp
+            stamps[path] = stamp
+        return _Scan(stamps, changed, ignored, head_commit(self.project))
+
+    def _update(self, scan: _Scan, on_progress: OnProgress) -> None:
+        before = self.snapshot.manifest
+        outcomes: dict[str, Outcome] = {**before.keys, **before.skipped}
+        settled, unparsed = self._triage(scan)
+        outcomes |= settled
+        retired: list[str] = []
+        if unparsed:
+            kept = {outcomes[path] for path in scan.stamps if path not in unparsed}
+            retired, moved = _retire(self.snapshot, kept)
+            unparsed |= moved
+
+        build = Build(self.project.root, self.folder, self._children, on_progress)
+        self._make_folder()
+        with ThreadPoolExecutor(1, "codemate-history") as pool:
+            history = pool.submit(self._history, scan.head)
+            build.run(unparsed)
+        outcomes |= build.outcomes
+        current = [(path, outcomes[path]) for path in scan.stamps]
+        after = Manifest(
+            stamps=scan.stamps,
+            keys={path: outcome for path, outcome in current if isinstance(outcome, int)},
+            skipped={path: outcome for path, outcome in current if isinstance(outcome, str)},
+            segments=[name for name in before.segments if name not in retired] + build.segments,
+            head=scan.head,
+            history=history.result(),
+        )
+        if after != before:
+            self._commit(after)
+
+    def _triage(self, scan: _Scan) -> tuple[dict[str, Outcome], dict[str, int]]:
+        """The changed files that need no parsing, and the sizes of those that do."""
+        root, is_ignored = self.project.root, matcher(scan.ignored)
+        known_paths = set(self.snapshot.paths)
+        known_keys = set(self.snapshot.column("file.key").tolist())
+        settled: dict[str, Outcome] = {}
+        unparsed = {}
+        for path, status in scan.changed.items():
+            self._children.check()
+            if reason := Skip.IGNORED if is_ignored(path) else skip_by_name(root, path, status):
+                settled[path] = reason
+                continue
+            content = read_content(root, path) if path in known_paths else None
+            if isinstance(content, bytes) and (key := content_key(path, content)) in known_keys:
+                settled[path] = key
+            else:
+                unparsed[path] = status.st_size
+        return settled, unparsed
+
+    def _history(self, head: str) -> str:
+        if head == self.snapshot.manifest.head:
+            return self.snapshot.manifest.history
+        if not head:
+            return ""
+        name = new_name("history")
+        build_history(self.project.root, head, self.folder / name)
+        return name
+
+    def _commit(self, manifest: Manifest) -> None:
+        manifests.save_manifest(self.folder, manifest)
+        self.snapshot = Snapshot(self.folder, manifest, self.snapshot.parts)
+        self._seen_files = _identify(self.folder, [manifests.NAME, *manifest.files])
+        for leftover in set(os.listdir(self.folder)) - set(self._seen_files):
+            try:
+                (self.folder / leftover).unlink()
+            except OSError as error:  # Windows keeps a file while any process has it mapped.
+                log.debug("Leaving %s for the next update: %s", leftover, error)
+
+
+def _retire(snapshot: Snapshot, kept: set[Outcome]) -> tuple[list[str], dict[str, int]]:
+    """Segments to drop, since each edit adds one, and the sizes of their files to parse again."""
+    small = {}
+    for name, segment in zip(snapshot.manifest.segments, snapshot.segments, strict=True):
+        keys, sizes = segment.arrays["file.key"].tolist(), segment.arrays["file.bytes"].tolist()
+        rows = zip(segment.paths, keys, sizes, strict=True)
+        live = {path: size for path, key, size in rows if key in kept}
+        if sum(live.values()) < _SMALL_SEGMENT_BYTES:
+            small[name] = live
+    if len(small) <= _MAX_SMALL_SEGMENTS:
+        return [], {}
+    retired = sorted(small, key=lambda name: sum(small[name].values()))[: len(small) // 2]
+    return retired, {path: size for name in retired for path, size in small[name].items()}
+
+
+def _identify(folder: Path, names: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    identities: dict[str, tuple[int, ...]] = {}
+    for name in names:
+        try:
+            status = (folder / name).stat()
+            identities[name] = (status.st_ino, status.st_size, status.st_mtime_ns)
+        except OSError:
+            identities[name] = ()
+    return identities

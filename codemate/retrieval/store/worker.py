@@ -1,0 +1,18 @@
+"""The child process that builds segments."""
+
+import gc
+from collections.abc import Callable
+from pathlib import Path
+
+from codemate.retrieval.children import Message, serve
+from codemate.retrieval.store.segment import build_segment
+
+
+def run(job: Message, note: Callable[[Message], None]) -> Message:
+    root, target = Path(job["root"]), Path(job["target"])
+    return build_segment(root, job["paths"], target, lambda path: note({"path": path}))
+
+
+if __name__ == "__main__":
+    gc.disable()  # Indexing makes millions of objects and no cycles.
+    serve(run)

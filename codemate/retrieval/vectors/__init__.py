@@ -1,0 +1,1 @@
+"""Makes, keeps and searches the vectors of chunks."""

@@ -1,0 +1,114 @@
+"""Makes the vectors that are missing, for the most useful files first."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from codemate.errors import CodemateError
+from codemate.retrieval.children import ChildLostError, Children, Message
+from codemate.retrieval.reading.roles import Role
+from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.store.building import OnProgress
+from codemate.retrieval.store.locking import locked
+from codemate.retrieval.store.snapshot import Snapshot
+from codemate.retrieval.vectors.shelf import Shelf
+
+MAX_VECTORS = 150_000  # Past this, the least useful files are found by their words alone.
+PATIENCE = 120.0
+FIRST_PATIENCE = 900.0  # The model may have to be downloaded.
+_BATCH = 32
+_NICENESS = 15
+_MAX_LOSSES_IN_A_ROW = 2
+
+
+def wanted_chunks(snapshot: Snapshot) -> Array:
+    """Source code before tests, and within a role the files that change most."""
+    roles = snapshot.column("file.role")
+    churn = np.bincount(snapshot.changes[1], minlength=len(roles))
+    files = snapshot.chunk_files
+    chunks = np.flatnonzero(snapshot.live["chunk"] & (roles < Role.VENDORED)[files])
+    return chunks[np.lexsort((-churn[files[chunks]], roles[files[chunks]]))][:MAX_VECTORS]
+
+
+def missing_chunks(snapshot: Snapshot, wanted: Array, shelf: Shelf) -> Array:
+    missing: Array = wanted[~np.isin(snapshot.column("chunk.key")[wanted], shelf.read()["key"])]
+    return missing
+
+
+def fill(
+    root: Path,
+    snapshot: Snapshot,
+    model: str,
+    shelf: Shelf,
+    children: Children,
+    on_progress: OnProgress,
+    wanted: Array | None = None,
+) -> list[str]:
+    """Returns the files that were passed over because the model hung or crashed on them."""
+    wanted = wanted_chunks(snapshot) if wanted is None else wanted
+    if not len(missing_chunks(snapshot, wanted, shelf)):
+        return []
+    with locked(shelf.lock_path, children):
+        _drop_stale(snapshot, shelf)
+        missing = missing_chunks(snapshot, wanted, shelf)
+        done = len(wanted) - len(missing)
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            on_progress(done, len(wanted))
+
+        advance(0)
+        job = {"root": str(root), "model": model, "folder": str(shelf.path.parent)}
+        return _run(job, _batches(snapshot, missing), children, advance)
+
+
+def _run(
+    job: Message, batches: Iterator[Message], children: Children, advance: Callable[[int], None]
+) -> list[str]:
+    passed_over: list[str] = []
+    losses = 0
+    batch = next(batches, None)
+    while batch is not None:
+        try:
+            with children.start(f"{__package__}.worker", Path(job["folder"]), _NICENESS) as child:
+                patience = FIRST_PATIENCE
+                while batch is not None:
+                    child.run(job | batch, lambda note: None, patience)
+                    advance(sum(map(len, batch["files"].values())))
+                    batch, patience, losses = next(batches, None), PATIENCE, 0
+        except ChildLostError as error:
+            losses += 1
+            if losses >= _MAX_LOSSES_IN_A_ROW or batch is None:
+                raise CodemateError(
+                    f"The embedding model {job['model']} stopped: {error}.",
+                    "Search runs on keywords. Run `codemate index` to try again.",
+                ) from error
+            passed_over += batch["files"]
+            advance(sum(map(len, batch["files"].values())))
+            batch = next(batches, None)
+    return passed_over
+
+
+def _batches(snapshot: Snapshot, chunks: Array) -> Iterator[Message]:
+    keys, starts, ends = (snapshot.column(f"chunk.{name}") for name in ("key", "start", "end"))
+    for first in range(0, len(chunks), _BATCH):
+        by_file = groupby(chunks[first : first + _BATCH], snapshot.chunk_files.__getitem__)
+        files = {
+            snapshot.paths[file]: [
+                [int(keys[n]), int(starts[n]), int(ends[n]), snapshot.string("chunk.symbol", n)]
+                for n in own
+            ]
+            for file, own in by_file
+        }
+        yield {"files": files}
+
+
+def _drop_stale(snapshot: Snapshot, shelf: Shelf) -> None:
+    """Vectors of other branches are worth keeping, until they outnumber the rest."""
+    records = shelf.read()
+    known = np.isin(records["key"], snapshot.column("chunk.key"))
+    if len(records) > 2 * known.sum() + 10_000:
+        shelf.rewrite(records[known])

@@ -1,0 +1,88 @@
+"""One embedding model's view of a project: fills its shelf, and answers queries from it."""
+
+import threading
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from codemate.errors import CodemateError
+from codemate.models.embedding import Embedder, open_embedder
+from codemate.retrieval.children import Children
+from codemate.retrieval.ranking.evidence import Neighbours
+from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.store.building import OnProgress
+from codemate.retrieval.store.snapshot import Snapshot
+from codemate.retrieval.vectors.filling import fill
+from codemate.retrieval.vectors.shelf import Shelf
+from codemate.retrieval.vectors.wording import query_wording
+from codemate.workspace.project import Project
+
+if TYPE_CHECKING:
+    from codemate.retrieval.vectors.nearest import NearestChunks
+
+
+QUERY_PATIENCE = 20.0
+
+
+class Vectors:
+    def __init__(self, project: Project, model: str) -> None:
+        self.model = model
+        self.shelf = Shelf(project.cache_folder / "vectors", model)
+        self._root = project.root
+        self._embedder: Embedder | None = None
+        self._embedding = threading.Lock()
+        self._loaded: tuple[tuple[int, ...], NearestChunks | None] = ((), None)
+        self._failed = False
+
+    def fill(self, snapshot: Snapshot, children: Children, on_progress: OnProgress) -> list[str]:
+        """Make the missing vectors. Returns the files on which the model hung or crashed."""
+        return fill(self._root, snapshot, self.model, self.shelf, children, on_progress)
+
+    def begin(self, query: str) -> "Future[Array] | None":
+        """Start embedding `query`, while the caller checks the files. None without vectors."""
+        if self._failed or not self.shelf.version():
+            return None
+        vector: Future[Array] = Future()
+
+        def embed() -> None:
+            try:
+                with self._embedding:
+                    self._embedder = self._embedder or open_embedder(self.model)
+                    assert self._embedder
+                    vector.set_result(self._embedder.embed([query_wording(query)])[0])
+            except Exception as error:  # Raised again where the result is asked for.
+                vector.set_exception(error)
+
+        # Not a pool's thread: one that hangs would keep the program from ending.
+        threading.Thread(target=embed, name="codemate-embed", daemon=True).start()
+        return vector
+
+    def neighbours(
+        self, snapshot: Snapshot, begun: "Future[Array]", files: Array
+    ) -> Neighbours | None:
+        """Raises CodemateError the first time that the model fails; it is not asked again."""
+        nearest = self._nearest()
+        try:
+            vector = begun.result(QUERY_PATIENCE)
+        except TimeoutError:
+            self._failed = True
+            raise CodemateError(
+                f"The embedding model {self.model} did not answer.", "Search runs on keywords."
+            ) from None
+        except CodemateError:
+            self._failed = True
+            raise
+        if nearest is None or len(vector) != nearest.dimensions:
+            return None
+        return nearest.search(snapshot, vector, files)
+
+    def close(self) -> None:
+        if self._embedder:
+            self._embedder.close()
+
+    def _nearest(self) -> "NearestChunks | None":
+        from codemate.retrieval.vectors.nearest import NearestChunks
+
+        if (version := self.shelf.version()) != self._loaded[0]:
+            records = self.shelf.read()
+            self._loaded = version, NearestChunks(records) if len(records) else None
+        return self._loaded[1]

@@ -1,0 +1,35 @@
+"""The child process that embeds chunks and appends their vectors to the shelf."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from codemate.models.embedding import open_embedder
+from codemate.retrieval.children import Message, serve
+from codemate.retrieval.reading.source import chunk_key, chunk_text, read_lines
+from codemate.retrieval.vectors.shelf import Shelf
+from codemate.retrieval.vectors.wording import chunk_wording
+from codemate.workspace.secrets import redact
+
+_open = cache(open_embedder)
+
+
+def run(job: Message, note: Callable[[Message], None]) -> Message:
+    wordings = {}
+    for path, chunks in job["files"].items():
+        lines = read_lines(Path(job["root"]), path)
+        for key, start, end, symbol in chunks:
+            text = chunk_text(lines, start, end)
+            # A chunk that has been edited since it was indexed waits for the next round.
+            if chunk_key(path, symbol, text) == key:
+                wordings[key] = chunk_wording(path, symbol, redact(text))
+    if wordings and (embedder := _open(job["model"])):
+        vectors = embedder.embed(list(wordings.values()))
+        Shelf(Path(job["folder"]), job["model"]).append(np.fromiter(wordings, np.int64), vectors)
+    return {}
+
+
+if __name__ == "__main__":
+    serve(run)
