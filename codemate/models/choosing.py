@@ -91,8 +91,13 @@ def _at_api_base(settings: Settings) -> ModelChoice:
     ):
         return choice
     endpoint = connect("openai/", settings)
-    unnamed = ModelChoice("", f"{endpoint.label} lists no models. Name one with -m openai/NAME.")
-    return _best(served_models(endpoint), endpoint.label) or unnamed
+    if choice := _best(served_models(endpoint), endpoint.label):
+        return choice
+    if endpoint.key and endpoint.key.variable in endpoint.provider.keys:
+        name = f"openai/{endpoint.provider.default}"
+        why = f"{endpoint.key.variable} is set"
+        return ModelChoice(name, f"Using {name} at {endpoint.label}, because {why}.")
+    return ModelChoice("", f"{endpoint.label} lists no models. Name one with -m openai/NAME.")
 
 
 def _best(models: "dict[str, Facts]", server: str) -> ModelChoice | None:

@@ -49,7 +49,7 @@ class Endpoint:
 
 def locate(name: str, settings: Settings) -> Endpoint:
     """Where the requests for `name` go. Looks for no key."""
-    base = configured_base(name, settings)
+    base = configured_base(name, settings) or remembered_servers(settings).get(name, "")
     model = qualified(name, on_server=bool(base))
     provider = provider_of(model)
     if provider.id == OLLAMA:
@@ -59,7 +59,10 @@ def locate(name: str, settings: Settings) -> Endpoint:
 
 def connect(name: str, settings: Settings, pasted: str = "") -> Endpoint:
     """Where the requests for `name` go, with the key meant for that place. May block."""
-    place = locate(name, settings)
+    return with_key(locate(name, settings), pasted)
+
+
+def with_key(place: Endpoint, pasted: str = "") -> Endpoint:
     key = Key(pasted) if pasted else variable_key(place) or stored_key(place.owner)
     return Endpoint(place.model, place.base, key)
 
@@ -92,6 +95,11 @@ def configured_base(name: str, settings: Settings) -> str:
     if provider == OLLAMA and base.endswith("/v1"):
         return ""
     return base if provider in _SELF_HOSTED else ""
+
+
+def remembered_servers(settings: Settings) -> dict[str, str]:
+    entries = settings.servers.items()
+    return {name: server_url(str(url), f"{name} in [servers]") for name, url in entries if url}
 
 
 def variable_key(place: Endpoint) -> Key | None:

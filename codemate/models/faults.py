@@ -4,7 +4,7 @@ import re
 import time
 import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -189,11 +189,10 @@ def _read(error: BaseException) -> _Failure:
     chain = list(_chain(error))
     # litellm's wrappers guess at a status; the innermost one is what the server sent.
     statuses = [status for link in chain if (status := _status(link))]
-    is_cut = any(type(link).__name__ in ("RemoteProtocolError", "ReadError") for link in chain)
     text = "\n".join(f"{type(link).__name__}: {link}" for link in chain)
     waits = filter(None, map(_retry_after, chain))
-    status = statuses[-1] if statuses and not is_cut else 0
-    return _Failure(status, text, _sentence(chain), next(waits, ""))
+    failure = _Failure(statuses[-1] if statuses else 0, text, _sentence(chain), next(waits, ""))
+    return replace(failure, status=0) if failure.shows("broken") else failure
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

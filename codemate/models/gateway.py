@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from functools import cache
@@ -36,16 +37,13 @@ async def with_litellm(work: Work[Result]) -> Result:
     return await asyncio.wrap_future(submit(work))
 
 
-def is_loaded() -> bool:
-    return load_litellm.cache_info().currsize > 0
-
-
 @cache
 def load_litellm() -> Any:
     """Takes seconds, so call it from a thread."""
     os.environ["LITELLM_OFFLINE_MODE"] = "true"  # Or it fetches a price list and tokenizers.
     os.environ["LITELLM_MODE"] = "PRODUCTION"  # Or it loads a .env, perhaps the repository's.
     _exempt_this_machine_from_proxies()
+    warnings.filterwarnings("ignore", r"Items? .* `ReadOnly` qualifier")  # Of litellm's own types.
     interval, was_collecting = sys.getswitchinterval(), gc.isenabled()
     gc.disable()
     sys.setswitchinterval(0.0005)

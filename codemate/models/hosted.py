@@ -124,14 +124,15 @@ class HostedModel:
         options: dict[str, Any] = {"messages": wire}
         if tools:
             options["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
+        # A caller that limits the reply wants a quick one, with no room for reasoning.
+        if self._settings.reasoning_effort != "default" and not max_tokens:
+            options["reasoning_effort"] = self._settings.reasoning_effort
         if info.small:
             max_tokens = max_tokens or _SMALL_REPLY
         elif provider == "anthropic" and facts.longest_reply:
             max_tokens = max_tokens or min(facts.longest_reply, _CLAUDE_REPLY)
         if max_tokens:
             options["max_tokens"] = max_tokens
-        if self._settings.reasoning_effort != "default":
-            options["reasoning_effort"] = self._settings.reasoning_effort
         if provider == OLLAMA:
             # Ollama cuts a longer prompt without a word, and reloads when `num_ctx` changes.
             if count_messages(messages) + count_tools(tools) > info.window:

@@ -14,7 +14,7 @@ class ModelSettings:
         "", "A litellm model name, `builtin`, `builtin/<hub id or folder>`, or `none`."
     )
     api_base: str = setting("", "The endpoint of an OpenAI-compatible or Ollama server.")
-    servers: tuple[str, ...] = setting((), "Endpoints whose models `/model` offers.")
+    servers: dict[str, str] = setting({}, "The endpoint of each model that `/model` connected.")
     context_window: int = setting(0, "The model's window in tokens; 0 asks the model or server.")
     reasoning_effort: Effort = setting("default", "How long a model that can reason may do so.")
     max_retries: int = setting(4, "How often a request is sent again after a passing fault.")

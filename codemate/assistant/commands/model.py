@@ -1,0 +1,83 @@
+"""The command that changes the model."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from codemate.assistant.command import command
+from codemate.engine.events import Choice, Choices, Notice, Open, Progress, Retry
+from codemate.engine.exchange import Exchange
+from codemate.errors import CodemateError
+from codemate.models.chat import Loading, Retrying
+from codemate.workspace.secrets import find_secret
+
+if TYPE_CHECKING:
+    from codemate.assistant.assistant import Assistant
+    from codemate.models.offers import Offer
+
+_USAGE = "/model WORDS searches, and /model PROVIDER/NAME [URL] switches."
+_MOST_CHOICES = 50
+
+
+@command("model", "[NAME [URL] | WORDS | --forget-keys]")
+async def model(assistant: "Assistant", exchange: Exchange, text: str) -> None:
+    """Search for a model, or switch to one."""
+    from codemate.models.addresses import server_url
+    from codemate.models.keys import forget_keys
+
+    name, _, address = text.partition(" ")
+    if not text:
+        current = exchange.session.model.name if exchange.session.model else "none"
+        exchange.emit(Open("model", f"The model is {current}. {_USAGE}"))
+    elif text == "--forget-keys":
+        owners = ", ".join(await asyncio.to_thread(forget_keys))
+        exchange.emit(Notice(f"Deleted the keys for {owners}." if owners else "No key is stored."))
+    elif find_secret(text):
+        raise CodemateError("That holds a key.", "Send /model alone, and paste the key there.")
+    elif "://" in address:
+        await _switch(exchange, name, server_url(address, "That"))
+    elif text.lower() in ("none", "builtin") or text.startswith("builtin/"):
+        await _switch(exchange, text, None)
+    else:
+        await _find(exchange, text)
+
+
+async def _find(exchange: Exchange, text: str) -> None:
+    from codemate.models.endpoint import configured_base
+    from codemate.models.offers import hosted_offers, matching, served_offers
+    from codemate.models.providers import qualified
+
+    settings = exchange.session.settings
+    exchange.emit(Progress("Looking for models"))
+    served = await served_offers(settings)
+    for offer in served:
+        if qualified(text) == offer.name or text == offer.name.partition("/")[2]:
+            return await _switch(exchange, offer.name, offer.base)
+    if "/" in text.rstrip("/") and " " not in text:
+        return await _switch(exchange, text, None)
+    found = matching([*served, *await hosted_offers()], text)
+    is_one_word = " " not in text and "/" not in text
+    if is_one_word and any(offer.name == qualified(text) for offer in found):
+        return await _switch(exchange, text, None)
+    if found:
+        choices = tuple(map(_choice, found[:_MOST_CHOICES]))
+        return exchange.emit(Choices(f"Models that match {text}", choices))
+    if is_one_word and (qualified(text) != text or configured_base(text, settings)):
+        return await _switch(exchange, text, None)
+    raise CodemateError(f"No model matches {text}.", _USAGE)
+
+
+def _choice(offer: "Offer") -> Choice:
+    return Choice(offer.name, offer.detail, f"/model {offer.name} {offer.base}".strip())
+
+
+async def _switch(exchange: Exchange, name: str, base: str | None) -> None:
+    from codemate.assistant.switching import Candidate, switch
+
+    def tell(event: Loading | Retrying) -> None:
+        exchange.emit(
+            Progress(event.text)
+            if isinstance(event, Loading)
+            else Retry(event.reason, event.seconds)
+        )
+
+    exchange.emit(Notice(await switch(exchange.session, Candidate(name, base), tell)))

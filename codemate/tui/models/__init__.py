@@ -1,0 +1,1 @@
+"""The screen that connects and changes the model."""

@@ -1,0 +1,1 @@
+"""Loopback servers that speak providers' wire formats, and refuse what those providers refuse."""

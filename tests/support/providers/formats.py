@@ -1,0 +1,214 @@
+"""The four streaming formats. Each reply reports 100 input tokens and 20 output tokens."""
+
+import json
+import re
+
+from tests.support.providers.server import FAULT, ProviderServer
+
+SIGNATURE = "c2lnbmVkLWJ5LXRoZS1wcm92aWRlcg=="
+
+
+def words(text):
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def halves(arguments):
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return text[: len(text) // 2], text[len(text) // 2 :]
+
+
+class OpenAI(ProviderServer):
+    """Chat Completions, with DeepSeek's `reasoning_content`."""
+
+    model, suffix = "openai/gpt-4o", "/v1"
+
+    def is_chat(self, path):
+        return path.partition("?")[0].endswith("/chat/completions")
+
+    def error(self, refusal):
+        return {"error": {"message": refusal.message, "type": "error", "code": refusal.status}}
+
+    def objection(self, body):
+        waiting = []
+        for message in body["messages"]:
+            if message["role"] == "tool":
+                if message["tool_call_id"] not in waiting:
+                    return "A message with role 'tool' must answer a preceding call."
+                waiting.remove(message["tool_call_id"])
+            elif waiting:
+                break
+            for call in message.get("tool_calls", ()):
+                if len(call["id"]) > 40:
+                    return "Invalid 'id': string above maximum length 40."
+                json.loads(call["function"]["arguments"])
+                waiting.append(call["id"])
+        return waiting and f"These calls have no response messages: {waiting}"
+
+    def events(self, answer):
+        yield self.chunk({"role": "assistant", "content": ""})
+        yield from (self.chunk({"reasoning_content": word}) for word in words(answer.reasoning))
+        yield from (self.chunk({"content": word}) for word in words(answer.text))
+        for index, (name, arguments) in enumerate(answer.calls):
+            head = {"index": index, "id": f"call_{len(self.chats)}_{index}", "type": "function"}
+            yield self.chunk({"tool_calls": [head | {"function": {"name": name, "arguments": ""}}]})
+            for half in halves(arguments):
+                yield self.chunk(
+                    {"tool_calls": [{"index": index, "function": {"arguments": half}}]}
+                )
+        yield FAULT
+        yield self.chunk(
+            {}, "length" if answer.cut_off else "tool_calls" if answer.calls else "stop"
+        )
+        usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+        yield self.chunk({}) | {"choices": [], "usage": usage}
+        yield "[DONE]"
+
+    def chunk(self, delta, finish=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1}
+        return head | {"model": "gpt-4o", "choices": [choice]}
+
+
+class Anthropic(ProviderServer):
+    """The Messages API. 60 of the input tokens are read from the cache."""
+
+    model = "anthropic/claude-sonnet-4-6"
+
+    def is_chat(self, path):
+        return path == "/v1/messages"
+
+    def error(self, refusal):
+        kind = "overloaded_error" if refusal.status >= 500 else "invalid_request_error"
+        return {"type": "error", "error": {"type": kind, "message": refusal.message}}
+
+    def frame(self, event):
+        return f"event: {event['type']}\n{super().frame(event)}"
+
+    def objection(self, body):
+        if json.dumps(body).count('"cache_control"') > 4:
+            return "A maximum of 4 blocks with cache_control may be provided."
+        waiting = []
+        for message in body["messages"]:
+            blocks = message["content"]
+            if [b["tool_use_id"] for b in blocks if b["type"] == "tool_result"] != waiting:
+                return "Each tool_use block must have a tool_result block in the next message."
+            waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+            if not all(re.fullmatch(r"[a-zA-Z0-9_-]+", call_id) for call_id in waiting):
+                return "tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
+            if any(b["type"] == "text" and not b["text"].strip() for b in blocks):
+                return "Text content blocks must be non-empty."
+            if any(b["type"] == "thinking" and b.get("signature") != SIGNATURE for b in blocks):
+                return "Invalid `signature` in `thinking` block."
+        return waiting and "tool_use ids were found without tool_result blocks."
+
+    def events(self, answer):
+        usage = {"input_tokens": 40, "cache_read_input_tokens": 60, "output_tokens": 1}
+        message = {"id": "msg_1", "type": "message", "role": "assistant", "content": []}
+        yield {"type": "message_start", "message": message | {"model": "claude", "usage": usage}}
+        yield {"type": "ping"}
+        for index, (block, deltas) in enumerate(self.blocks(answer)):
+            yield {"type": "content_block_start", "index": index, "content_block": block}
+            yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
+            yield {"type": "content_block_stop", "index": index}
+        yield FAULT
+        stop = "max_tokens" if answer.cut_off else "tool_use" if answer.calls else "end_turn"
+        yield {
+            "type": "message_delta",
+            "delta": {"stop_reason": stop},
+            "usage": {"output_tokens": 20},
+        }
+        yield {"type": "message_stop"}
+
+    def blocks(self, answer):
+        if answer.reasoning:
+            deltas = [{"type": "thinking_delta", "thinking": w} for w in words(answer.reasoning)]
+            signature = {"type": "signature_delta", "signature": SIGNATURE}
+            yield {"type": "thinking", "thinking": ""}, [*deltas, signature]
+        if answer.text:
+            deltas = [{"type": "text_delta", "text": word} for word in words(answer.text)]
+            yield {"type": "text", "text": ""}, deltas
+        for index, (name, arguments) in enumerate(answer.calls):
+            block = {"type": "tool_use", "id": f"toolu_{len(self.chats)}_{index}", "name": name}
+            deltas = [{"type": "input_json_delta", "partial_json": h} for h in halves(arguments)]
+            yield block | {"input": {}}, deltas
+
+
+class Gemini(ProviderServer):
+    """streamGenerateContent. Calls have no ids, and the first one carries the signature."""
+
+    model, suffix = "gemini/gemini-flash-latest", "/v1beta"
+
+    def is_chat(self, path):
+        return ":streamGenerateContent" in path
+
+    def error(self, refusal):
+        status = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED"}
+        fields = {"code": refusal.status, "status": status.get(refusal.status, "UNAVAILABLE")}
+        return {"error": fields | {"message": refusal.message}}
+
+    def objection(self, body):
+        waiting = 0
+        for content in body["contents"]:
+            kinds = [kind.replace("_", "").lower() for part in content["parts"] for kind in part]
+            if kinds.count("functionresponse") != waiting:
+                return "The number of function response parts must equal that of call parts."
+            waiting = kinds.count("functioncall")
+        return waiting and "A function call turn must be followed by a function response turn."
+
+    def events(self, answer):
+        yield from (self.chunk([{"text": w, "thought": True}]) for w in words(answer.reasoning))
+        yield from (self.chunk([{"text": word}]) for word in words(answer.text))
+        yield FAULT
+        calls = [{"functionCall": {"name": name, "args": args}} for name, args in answer.calls]
+        if calls and answer.reasoning:
+            calls[0]["thoughtSignature"] = SIGNATURE
+        usage = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
+        finish = "MAX_TOKENS" if answer.cut_off else "STOP"
+        yield self.chunk(calls or [{"text": ""}], finishReason=finish) | {"usageMetadata": usage}
+
+    def chunk(self, parts, **fields):
+        candidate = {"content": {"role": "model", "parts": parts}, "index": 0, **fields}
+        return {"candidates": [candidate], "modelVersion": "gemini", "responseId": "1"}
+
+
+class Ollama(ProviderServer):
+    """/api/chat, which streams lines of JSON. Arguments are objects, and calls have no ids."""
+
+    model = "ollama_chat/coder:7b"
+    content_type = "application/x-ndjson"
+
+    def is_chat(self, path):
+        return path == "/api/chat"
+
+    def error(self, refusal):
+        return {"error": refusal.message}
+
+    def frame(self, event):
+        return json.dumps(event) + "\n"
+
+    def objection(self, body):
+        calls = [call for message in body["messages"] for call in message.get("tool_calls", ())]
+        is_valid = all(isinstance(call["function"]["arguments"], dict) for call in calls)
+        return not is_valid and "json: cannot unmarshal string into tool call arguments"
+
+    def events(self, answer):
+        yield from (self.chunk(thinking=word) for word in words(answer.reasoning))
+        yield from (self.chunk(content=word) for word in words(answer.text))
+        for name, arguments in answer.calls:
+            yield self.chunk(tool_calls=[{"function": {"name": name, "arguments": arguments}}])
+        yield FAULT
+        counts = {"prompt_eval_count": 100, "eval_count": 20}
+        reason = "length" if answer.cut_off else "stop"
+        yield self.chunk() | counts | {"done": True, "done_reason": reason}
+
+    def chunk(self, **fields):
+        message = {"role": "assistant", "content": ""} | fields
+        return {
+            "model": "coder:7b",
+            "created_at": "2026-01-01T00:00:00Z",
+            "message": message,
+            "done": False,
+        }
+
+
+FORMATS = [OpenAI, Anthropic, Gemini, Ollama]
