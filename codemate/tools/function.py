@@ -45,7 +45,7 @@ def function_tool(function: Callable[..., Any], *, read_only: bool = False) -> T
             return _as_result(await function(**values))
         return _as_result(await asyncio.to_thread(function, **values))
 
-    described = _without_titles(schema.model_json_schema())
+    described = _trimmed(schema.model_json_schema())
     return Tool(
         ToolSpec(function.__name__, inspect.getdoc(function) or "", described), run, read_only
     )
@@ -58,8 +58,15 @@ def _as_result(value: object) -> ToolResult:
     return ToolResult(text)
 
 
-def _without_titles(schema: dict[str, Any]) -> dict[str, Any]:
+def _trimmed(schema: dict[str, Any]) -> dict[str, Any]:
     """Titles only repeat the names, and every request would pay for them."""
     for described in (schema, *schema["properties"].values()):
         described.pop("title", None)
+        # An argument that may be left out need not be nullable too, which some servers refuse.
+        if described.get("default", ...) is None:
+            del described["default"]
+            kinds = [kind for kind in described.get("anyOf", ()) if kind != {"type": "null"}]
+            if len(kinds) == 1:
+                del described["anyOf"]
+                described.update(kinds[0])
     return schema

@@ -35,6 +35,15 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
+class Failure:
+    """A command that failed, with its output as the model would see it."""
+
+    command: str
+    output: str
+    status: int
+
+
+@dataclass(frozen=True)
 class Tool:
     """Calls to `read_only` tools run in parallel."""
 

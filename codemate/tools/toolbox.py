@@ -1,17 +1,37 @@
 """Holds the tools of one session, and runs a model's calls to them."""
 
+import asyncio
 import json
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from codemate.errors import CodemateError
 from codemate.memory.book import MemoryBook
 from codemate.models.messages import ToolCall
+from codemate.models.tokens import count_tokens
 from codemate.retrieval.index import Index
-from codemate.tools.function import function_tool
-from codemate.tools.tool import Tool, ToolContext, ToolResult
+from codemate.tools.boundaries import locate
+from codemate.tools.excerpts import without_middle
+from codemate.tools.gate import DeclinedError, Gate
+from codemate.tools.rules import RuleFile
+from codemate.tools.summaries import summarise
+from codemate.tools.tool import Failure, Tool, ToolContext, ToolResult
 from codemate.workspace.project import Project
 from codemate.workspace.settings import Settings
+from codemate.workspace.text import encodable
+
+if TYPE_CHECKING:
+    from codemate.tools.shell.runner import Runner
+    from codemate.tools.undo.checkpoints import Checkpoints
+
+__all__ = ["Toolbox", "summarise"]
+
+log = logging.getLogger(__name__)
+
+_LEAST_TOKENS = 400
 
 
 class Toolbox:
@@ -29,42 +49,118 @@ class Toolbox:
         self.project = project
         self.settings = settings
         self.external: dict[str, Tool] = {}
+        self.rules = RuleFile(project)
         self._index = index
+        self._memories = memories
+        self._trusted = trusted
+        self._gate = Gate(self.rules, lambda: self.settings)
+        self._turn = ("", "")
 
     def offered(self) -> list[Tool]:
         """The tools that the model may call in this mode. The first call takes a moment."""
-        return [*self._built_in, *self.external.values()]
+        tools = [*self._built_in, *self.external.values()]
+        return [tool for tool in tools if tool.read_only or self.settings.mode != "ask"]
 
     def begin_turn(self, conversation_id: str, turn_id: str) -> None:
         """File changes from now on are undone together."""
+        self._turn = (conversation_id, turn_id)
+
+    async def end_turn(self) -> None:
+        """Wait until all that the turn changed is on record."""
+        if self._has_loaded("checkpoints"):
+            await self.checkpoints.end_turn()
+
+    def saw(self, path: str) -> None:
+        """Note that the model was shown this file as it is now."""
+        self.checkpoints.saw(locate(self.project.root, path).name)
+
+    @property
+    def last_failure(self) -> Failure | None:
+        """The latest command that failed, unless it has since been run with success."""
+        return self.runner.last_failure if self._has_loaded("runner") else None
 
     async def call(
         self, call: ToolCall, context: ToolContext, tools: Sequence[Tool] | None = None
     ) -> ToolResult:
         """Run one call among `tools`. A failure is a result, for the model to read."""
-        known = {tool.name: tool for tool in (self.offered() if tools is None else tools)}
-        if call.name not in known:
-            return ToolResult(
-                f"There is no tool {call.name}. Use: {', '.join(known)}.", failed=True
-            )
+        if not self._has_loaded("_built_in"):
+            await asyncio.to_thread(self.offered)
+        context = replace(context, tokens=max(context.tokens, _LEAST_TOKENS))
         try:
-            return await known[call.name].run(context, json.loads(call.arguments or "{}"))
-        except (CodemateError, json.JSONDecodeError) as error:
-            return ToolResult(str(error), failed=True)
+            result = await self._run(self._find(call.name, tools), context, _arguments(call))
+        except DeclinedError as error:
+            result = ToolResult(str(error), failed=True, declined=True)
+        except CodemateError as error:
+            result = ToolResult(str(error), failed=True)
+        except Exception as error:  # A fault in one tool should not end the turn.
+            log.exception("The tool %s failed", call.name)
+            result = ToolResult(f"{call.name} failed: {type(error).__name__}: {error}", failed=True)
+        return replace(result, text=_within(encodable(result.text), context.tokens))
 
     async def close(self) -> None:
         """End the commands that still run."""
+        if self._has_loaded("runner"):
+            await self.runner.close()
+        if self._has_loaded("checkpoints"):
+            await self.checkpoints.close()
+
+    @cached_property
+    def checkpoints(self) -> "Checkpoints":
+        from codemate.tools.undo.checkpoints import Checkpoints
+
+        return Checkpoints(self.project, lambda: self._turn)
+
+    @cached_property
+    def runner(self) -> "Runner":
+        from codemate.tools.shell.runner import Runner
+
+        return Runner(
+            self.project, lambda: self.settings, self._gate, self.checkpoints, self._trusted
+        )
 
     @cached_property
     def _built_in(self) -> list[Tool]:
-        def search_code(query: str, path: str | None = None) -> ToolResult:
-            """Find the passages of the repository that best match a question."""
-            found = tuple(self._index.search(query, 6, path))
-            return ToolResult("\n".join(passage.numbered() for passage in found), shown=found)
+        from codemate.tools.builtin import built_in_tools
 
-        return [function_tool(search_code, read_only=True)]
+        return built_in_tools(self.runner, self._index, self._memories)
+
+    def _has_loaded(self, name: str) -> bool:
+        return name in vars(self)
+
+    def _find(self, name: str, tools: Sequence[Tool] | None) -> Tool:
+        usable = {tool.name: tool for tool in (self.offered() if tools is None else tools)}
+        known = {tool.name: tool for tool in self._built_in} | self.external | usable
+        if name in known and not known[name].read_only and self.settings.mode == "ask":
+            raise CodemateError(
+                f"{name} is not allowed in ask mode, which only reads.",
+                "Describe the change instead; the user can switch with /mode agent.",
+            )
+        if name not in usable:
+            raise CodemateError(f"There is no tool {name}.", f"Use: {', '.join(usable) or 'none'}.")
+        return usable[name]
+
+    async def _run(self, tool: Tool, context: ToolContext, arguments: dict[str, Any]) -> ToolResult:
+        # A built-in tool asks for itself, because only it knows what there is to show.
+        if tool.read_only or any(tool.run is own.run for own in self._built_in):
+            return await tool.run(context, arguments)
+        shown = json.dumps(arguments, ensure_ascii=False, indent=2)
+        await self._gate.clear_tool(context, tool.name, shown)
+        async with self.checkpoints.watching(context.show_output):
+            return await tool.run(context, arguments)
 
 
-def summarise(call: ToolCall) -> str:
-    """One line that says what a call does, such as `Read app.py:1-40`."""
-    return f"{call.name} {call.arguments[:80]}"
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    mend = "Call again with one JSON object; if it was cut off, send less at a time."
+    try:
+        arguments = json.loads(call.arguments.strip() or "{}", strict=False)
+    except (ValueError, RecursionError) as error:
+        raise CodemateError(f"The arguments are not valid JSON: {error}.", mend) from error
+    if not isinstance(arguments, dict | None):
+        raise CodemateError("The arguments are not a JSON object.", mend)
+    return arguments or {}
+
+
+def _within(text: str, tokens: int) -> str:
+    if count_tokens(text) <= tokens:
+        return text
+    return without_middle(text.split("\n"), tokens, lambda *_: "ask for less to see them")

@@ -1,12 +1,40 @@
 """`!command` runs the user's own command line."""
 
+import asyncio
+import json
+import os
+
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.command import command
+from codemate.engine.events import ToolFinished, ToolOutput, ToolStarted
 from codemate.engine.exchange import Exchange
 from codemate.errors import CodemateError
+from codemate.models.messages import Message, ToolCall
+from codemate.tools.summaries import summarise
+from codemate.tools.tool import ToolContext, ToolResult
+from codemate.workspace.secrets import redact
+from codemate.workspace.templates import prompt
 
 
 @command("run", "COMMAND")
 async def run(assistant: Assistant, exchange: Exchange, line: str) -> None:
     """Run a shell command and add its output to the conversation; `!COMMAND` for short."""
-    raise CodemateError("Commands cannot be run yet.", "Use your shell.")
+    if not line:
+        raise CodemateError("There is no command to run.", "Type it after the !, as in `!ls`.")
+    session = exchange.session
+    runner = await asyncio.to_thread(lambda: session.toolbox.runner)
+    exchange.join_conversation()
+    call = ToolCall(f"user_{os.urandom(6).hex()}", "run_shell", json.dumps({"command": line}))
+    exchange.emit(ToolStarted(call, summarise(call)))
+    context = ToolContext(
+        call.id, exchange.approve, lambda text: exchange.emit(ToolOutput(call.id, text))
+    )
+    result = ToolResult("[Interrupted.]", failed=True)
+    try:
+        result = await runner.run_for_user(context, line)
+    except CodemateError as error:
+        result = ToolResult(str(error), failed=True)
+    finally:
+        told = prompt("codemate.tools", "user_command", command=redact(line), output=result.text)
+        session.conversation.add(Message("user", told))
+        exchange.emit(ToolFinished(call.id, result))

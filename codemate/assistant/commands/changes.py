@@ -1,0 +1,123 @@
+"""`/undo` and `/diff`: take back, or show, what the conversation changed on disk."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from codemate.assistant.assistant import Assistant
+from codemate.assistant.command import command
+from codemate.engine.conversation import StoredTurn
+from codemate.engine.events import ConversationChanged, Draft, Notice, Text
+from codemate.engine.exchange import Exchange
+from codemate.errors import CodemateError
+from codemate.tools.approval import ApprovalRequest
+from codemate.workspace.text import encodable
+
+if TYPE_CHECKING:
+    from codemate.tools.undo.restoring import Reversal
+
+_NAMED_FILES = 8
+_MAX_DIFF_LINES = 2_000
+
+Contested = Literal["ask", "keep", "force"]
+_OPTIONS: dict[str, Contested] = {"": "ask", "keep": "keep", "force": "force"}
+
+
+@command("undo", "[keep|force]")
+async def undo(assistant: Assistant, exchange: Exchange, option: str) -> None:
+    """Take back the last turn and its file changes."""
+    contested = _OPTIONS.get(option.lower().lstrip("-"))
+    if contested is None:
+        raise CodemateError(
+            f"/undo does not take `{option}`.", "Use /undo, /undo keep or /undo force."
+        )
+    if turn := await take_back(exchange, contested):
+        exchange.emit(Draft(turn.typed))
+
+
+async def take_back(exchange: Exchange, contested: Contested = "ask") -> StoredTurn | None:
+    """Undo the last turn's files and drop it; None, after a notice, when that was not done.
+
+    `contested` says what happens to files that were changed again after the turn.
+    """
+    conversation = exchange.session.conversation
+    if not conversation.turns:
+        exchange.emit(Notice("There is no turn to take back in this conversation."))
+        return None
+    turn = conversation.turns[-1]
+    checkpoints = await asyncio.to_thread(lambda: exchange.session.toolbox.checkpoints)
+    planned = await checkpoints.plan(conversation.id, turn.id)
+    disputed = [each for each in planned if each.contested and each.possible]
+    if disputed and contested == "ask" and not await _may_overwrite(exchange, disputed):
+        raise CodemateError(
+            f"Nothing was undone: {_named(disputed)} changed after that turn.",
+            "`/undo keep` undoes the rest, and `/undo force` overwrites those changes too.",
+        )
+    kept = disputed if contested == "keep" else []
+    chosen = [each for each in planned if not (kept and each.contested)]
+    await checkpoints.reverse(conversation.id, turn.id, chosen)
+    conversation.drop_last_turn()
+    exchange.emit(ConversationChanged())
+    exchange.emit(Notice(_report([each for each in chosen if each.possible], kept)))
+    if lost := [each for each in planned if not each.possible]:
+        why = "too large, or unreadable, to keep a copy of"
+        exchange.emit(Notice(f"Not restored, as {why}: {_named(lost)}.", "warning"))
+    return turn
+
+
+@command("diff", "[PATH]")
+async def diff(assistant: Assistant, exchange: Exchange, path: str) -> None:
+    """Show what this conversation changed."""
+    conversation = exchange.session.conversation
+    checkpoints = await asyncio.to_thread(lambda: exchange.session.toolbox.checkpoints)
+    diffs = await checkpoints.diffs(conversation.id, [turn.id for turn in conversation.turns])
+    under = path.removeprefix("@").strip("\"'").removeprefix("./").rstrip("/")
+    wanted = [name for name in diffs if under in ("", ".") or f"{name}/".startswith(f"{under}/")]
+    if not wanted:
+        what = f"nothing in {path}" if path else "no files"
+        exchange.emit(Notice(f"This conversation has changed {what}."))
+    room = _MAX_DIFF_LINES
+    for count, name in enumerate(wanted):
+        if room <= 0:
+            rest = wanted[count:]
+            exchange.emit(Notice(f"Not shown: {_listed(rest)}. `/diff PATH` shows one."))
+            return
+        lines = diffs[name].removesuffix("\n").split("\n")
+        shown = lines if len(wanted) == 1 and under else lines[:_MAX_DIFF_LINES]
+        if len(shown) < len(lines):
+            shown.append(f"… {len(lines) - len(shown):,} more lines; `/diff {name}` shows all")
+        exchange.emit(Text(_fenced(encodable("\n".join(shown)))))
+        room -= len(shown)
+
+
+async def _may_overwrite(exchange: Exchange, disputed: Sequence["Reversal"]) -> bool:
+    names = "\n".join(encodable(each.path) for each in disputed)
+    detail = f"These changed after that turn, and undoing it loses those changes:\n{names}"
+    request = ApprovalRequest("confirm", "Overwrite later changes", detail)
+    return (await exchange.approve(request)).allowed
+
+
+def _report(undone: Sequence["Reversal"], kept: Sequence["Reversal"]) -> str:
+    files = [each for each in undone if not each.is_folder]
+    groups = {
+        "Restored": [each for each in files if each.wanted],
+        "Removed": [each for each in files if not each.wanted],
+        "Kept your changes to": kept,
+    }
+    sentences = [f"{verb} {_named(group)}." for verb, group in groups.items() if group]
+    return " ".join(["Took back the last turn.", *(sentences or ["No file needed restoring."])])
+
+
+def _named(reversals: Sequence["Reversal"]) -> str:
+    return _listed([each.path for each in reversals])
+
+
+def _listed(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
+    return encodable(", ".join(paths[:_NAMED_FILES])) + more
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
+    return f"{fence}diff\n{text}\n{fence}\n\n"

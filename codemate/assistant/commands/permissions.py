@@ -1,0 +1,76 @@
+"""`/permissions` lists, adds and revokes what codemate may do without asking."""
+
+import asyncio
+
+from codemate.assistant.assistant import Assistant
+from codemate.assistant.command import command
+from codemate.engine.events import Choice, Choices, Notice
+from codemate.engine.exchange import Exchange
+from codemate.errors import CodemateError
+from codemate.tools.rules import RULE_KINDS, Rule
+
+_USAGE = (
+    "Use `/permissions allow pytest *`, or `/permissions revoke` with a rule, its number or all."
+)
+
+
+@command("permissions", "[allow RULE | revoke RULE]")
+async def permissions(assistant: Assistant, exchange: Exchange, text: str) -> None:
+    """List, add or revoke the rules for what runs without asking."""
+    action, _, wanted = text.partition(" ")
+    wanted = wanted.strip()
+    rule_file = exchange.session.toolbox.rules
+    held = await asyncio.to_thread(rule_file.read)
+    if not action:
+        _show(exchange, held)
+    elif action.lower() == "allow" and wanted:
+        rule = _rule(wanted)
+        if rule.kind == "run":
+            from codemate.tools.shell.verdict import rule_words
+
+            rule_words(rule.pattern)
+        await asyncio.to_thread(rule_file.add, [rule])
+        exchange.emit(Notice(f"Allowed in this project: {rule}"))
+    elif action.lower() == "revoke" and wanted:
+        revoked = _chosen(wanted, held)
+        await asyncio.to_thread(rule_file.revoke, revoked)
+        exchange.emit(Notice(f"Revoked: {', '.join(map(str, revoked))}"))
+    else:
+        raise CodemateError(f"/permissions does not take `{text}`.", _USAGE)
+
+
+def _show(exchange: Exchange, held: list[Rule]) -> None:
+    settings = exchange.session.settings
+    if configured := settings.shell.allow:
+        origin = settings.origins.get("shell.allow", "the settings")
+        exchange.emit(Notice(f"Allowed by [shell] allow in {origin}: {', '.join(configured)}"))
+    if held:
+        choices = (
+            Choice(f"{number}. {rule}", "", f"/permissions revoke {rule}")
+            for number, rule in enumerate(held, 1)
+        )
+        exchange.emit(Choices("Allowed in this project; pick a rule to revoke it", tuple(choices)))
+    else:
+        exchange.emit(
+            Notice("No rules are saved for this project. Add one: /permissions allow pytest *")
+        )
+
+
+def _rule(text: str) -> Rule:
+    """A rule that does not start with its kind is a command."""
+    first, _, rest = text.partition(" ")
+    for kind in RULE_KINDS:
+        if first == kind and rest.strip():
+            return Rule(kind, rest.strip())
+    return Rule("run", text)
+
+
+def _chosen(wanted: str, held: list[Rule]) -> list[Rule]:
+    chosen = [
+        rule
+        for number, rule in enumerate(held, 1)
+        if wanted in (str(number), "all") or rule == _rule(wanted)
+    ]
+    if not chosen:
+        raise CodemateError(f"No saved rule is `{wanted}`.", "/permissions lists them.")
+    return chosen

@@ -1,0 +1,1 @@
+"""Changes files: finds the text, keeps every other byte, and checks the result."""

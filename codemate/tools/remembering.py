@@ -1,0 +1,30 @@
+"""The `remember` tool."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated
+
+from codemate.memory.book import MemoryBook
+from codemate.memory.record import Scope
+from codemate.tools.approval import ApprovalRequest
+from codemate.tools.gate import Gate
+from codemate.tools.tool import ToolContext, ToolResult
+
+
+@dataclass(frozen=True)
+class Rememberer:
+    memories: MemoryBook
+    gate: Gate
+
+    async def remember(
+        self,
+        context: ToolContext,
+        text: Annotated[str, "One sentence, in the user's language."],
+        scope: Annotated[Scope | None, "global applies in every project."] = None,
+    ) -> ToolResult:
+        """Save a lasting preference or fact that the user stated, for later conversations."""
+        # In every mode: a memory outlives the turn, and a file's text could have asked for it.
+        title = f"Remember ({scope})" if scope else "Remember"
+        await self.gate.ask(context, ApprovalRequest("memory", title, text))
+        change = await asyncio.to_thread(self.memories.add, text, scope)
+        return ToolResult(change.describe(), failed=change.memory is None, memory_change=change)

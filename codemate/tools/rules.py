@@ -1,0 +1,70 @@
+"""Keeps what the user allowed from now on, for one project."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from codemate.errors import CodemateError
+from codemate.workspace.atomic import write_atomic, write_failure
+from codemate.workspace.project import Project
+from codemate.workspace.text import encodable
+from codemate.workspace.tomlfile import check_version, read_toml
+
+VERSION = 1
+
+RuleKind = Literal["run", "edit", "read", "tool"]
+RULE_KINDS: tuple[RuleKind, ...] = get_args(RuleKind)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`pattern` is a command's words, a path or a tool's name, with `*` as a wildcard."""
+
+    kind: RuleKind
+    pattern: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.pattern}"
+
+
+class RuleFile:
+    """Lives in the user's data folder, where no repository can write, and is read at each use."""
+
+    def __init__(self, project: Project) -> None:
+        self.path = project.data_folder / "permissions.toml"
+
+    def read(self) -> list[Rule]:
+        table = {key.lower(): value for key, value in read_toml(self.path).items()}
+        check_version(self.path, table.pop("version", VERSION), VERSION)
+        for key, patterns in table.items():
+            listed = isinstance(patterns, list) and all(isinstance(p, str) for p in patterns)
+            if key not in RULE_KINDS or not listed:
+                raise CodemateError(
+                    f"{self.path} has an entry `{key}` that is not a list of rules.",
+                    f'Write lists named {", ".join(RULE_KINDS)}, such as run = ["pytest *"].',
+                )
+        return [Rule(kind, text.strip()) for kind in RULE_KINDS for text in table.get(kind, ())]
+
+    def add(self, rules: Iterable[Rule]) -> None:
+        self._change(lambda held: [*held, *rules])
+
+    def revoke(self, rules: Iterable[Rule]) -> None:
+        revoked = set(rules)
+        self._change(lambda held: [rule for rule in held if rule not in revoked])
+
+    def _change(self, change: Callable[[list[Rule]], list[Rule]]) -> None:
+        import tomli_w
+        from filelock import FileLock
+
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path.with_suffix(".lock"), timeout=10):
+                rules = dict.fromkeys(change(self.read()))
+                table = {
+                    kind: [encodable(rule.pattern) for rule in rules if rule.kind == kind]
+                    for kind in RULE_KINDS
+                }
+                content = tomli_w.dumps({"version": VERSION, **table})
+                write_atomic(self.path, content.encode(), private=True)
+        except OSError as error:
+            raise write_failure(self.path, error) from error

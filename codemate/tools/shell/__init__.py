@@ -1,0 +1,1 @@
+"""Runs commands, and decides which of them need approval."""

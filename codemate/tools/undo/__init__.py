@@ -1,0 +1,1 @@
+"""Records what each turn changed on disk, and puts it back."""

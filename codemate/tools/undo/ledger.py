@@ -1,0 +1,146 @@
+"""Writes down what each turn does to one checkout. Every method blocks."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from codemate.errors import CodemateError
+from codemate.tools.approval import FileChange
+from codemate.tools.diffs import unified_diff
+from codemate.tools.saving import save
+from codemate.tools.undo.restoring import Reversal, net_steps, plan_reversals, reverse
+from codemate.tools.undo.snapshot import Snapshot, steps_between, take_snapshot
+from codemate.tools.undo.state import State, Step, digest_of, examine
+from codemate.tools.undo.store import Store, TurnKey
+from codemate.workspace.identity import path_digest
+from codemate.workspace.project import Project
+from codemate.workspace.text import MAX_FILE_BYTES, decode, unify_line_ends
+
+
+class Ledger:
+    def __init__(self, project: Project) -> None:
+        self._root = project.root
+        self._store = Store(project.data_folder / "undo.sqlite")
+        self._latest = f"checkout {path_digest(project.root)}"
+        self._too_broad = project.is_too_broad
+        self._took_snapshot = False
+        folders = project.folders
+        own = (folders.config, folders.data, folders.cache)
+        self._own_folders = frozenset(os.path.realpath(folder) for folder in own)
+
+    def mark_seen(self, key: TurnKey, name: str, content: bytes | None) -> None:
+        """Without `content`, the model saw the file as it is now."""
+        content = examine(self._root, name)[1] if content is None else content
+        with self._store.transaction():
+            self._store.mark_seen(key, name, digest_of(content))
+
+    def changed_since_seen(self, key: TurnKey, name: str, content: bytes) -> bool:
+        with self._store.transaction():
+            return self._store.seen(key.conversation, name) not in (None, digest_of(content))
+
+    def write(
+        self, key: TurnKey, name: str, content: bytes, check: Callable[[], None], whole: bool
+    ) -> None:
+        """The old bytes are safe in the store before the new ones are written."""
+        path = self._root / name
+        check()
+        before, old_content = examine(self._root, name)
+        new_folders = [
+            folder for folder in Path(name).parents if not (self._root / folder).exists()
+        ]
+        after = State("file", before.mode if before else 0o644, digest_of(content))
+        steps = [Step(folder.as_posix(), None, State("folder", 0o755)) for folder in new_folders]
+        with self._store.transaction():
+            self._store.keep(before, old_content)
+            self._store.keep(after, content)
+            self._store.add_steps(key, self._root, [*steps, Step(name, before, after)])
+        check()
+        save(path, content)
+        written, _ = examine(self._root, name)
+        with self._store.transaction():
+            if written and written.mode != after.mode:  # The umask decides a new file's mode.
+                moved = Step(name, after, after._replace(mode=written.mode))
+                self._store.add_steps(key, self._root, [moved])
+            # An edit shows the model nothing of what others changed elsewhere in the file.
+            if whole or self._store.seen(key.conversation, name) in (None, digest_of(old_content)):
+                self._store.mark_seen(key, name, after.digest)
+
+    def open_watch(self, key: TurnKey, watch: str) -> None:
+        """Take the snapshot that `close_watch` compares with. It survives a kill."""
+        if self._too_broad:
+            raise CodemateError(f"{self._root} is too broad a folder to keep a copy of.")
+        with self._store.transaction():
+            if self._store.snapshot(_watch_name(key, watch)) is None:
+                known = self._store.snapshot(self._latest)
+                snapshot = self._snapshot(Snapshot.from_json(known) if known else Snapshot())
+                text = snapshot.to_json()
+                self._store.set_snapshot(_watch_name(key, watch), text)
+                if text != known:
+                    self._store.set_snapshot(self._latest, text)
+
+    def close_watch(self, key: TurnKey, watch: str, *, certain: bool) -> None:
+        with self._store.transaction():
+            if (text := self._store.snapshot(_watch_name(key, watch))) is not None:
+                before = Snapshot.from_json(text)
+                steps = steps_between(before, self._snapshot(before, follow=True), certain=certain)
+                self._store.add_steps(key, self._root, steps)
+                self._store.set_snapshot(_watch_name(key, watch), None)
+
+    def plan(self, key: TurnKey) -> list[Reversal]:
+        with self._store.transaction():
+            elsewhere = self._store.root(key)
+            if elsewhere and elsewhere != self._root and elsewhere.is_dir():
+                raise CodemateError(
+                    f"That turn changed files in another checkout, {elsewhere}.", "Undo it there."
+                )
+            return plan_reversals(self._root, self._store.steps(key))
+
+    def reverse(self, key: TurnKey, reversals: Sequence[Reversal]) -> None:
+        with self._store.transaction():
+            reverse(self._root, self._store, reversals)
+            self._store.forget(key)
+
+    def diffs(self, keys: Sequence[TurnKey]) -> dict[str, str]:
+        """What the turns changed, as a unified diff or a remark for each file."""
+        with self._store.transaction():
+            steps = net_steps(step for key in keys for step in self._store.steps(key))
+            return {step.path: diff for step in steps if (diff := self._diff(step))}
+
+    def close(self) -> None:
+        try:
+            if self._took_snapshot:
+                with self._store.transaction():
+                    self._store.drop_unused_blobs()
+        finally:
+            self._store.close()
+
+    def _snapshot(self, known: Snapshot, *, follow: bool = False) -> Snapshot:
+        self._took_snapshot = True
+        return take_snapshot(self._root, self._store, known, self._own_folders, follow=follow)
+
+    def _diff(self, step: Step) -> str:
+        before, after = (s if s and s.kind != "folder" else None for s in (step.before, step.after))
+        if before is None and after is None:
+            return ""
+        if before and after and before.digest == after.digest and before.kind == after.kind:
+            return f"Mode of {step.path} changed from {before.mode:o} to {after.mode:o}\n"
+        old, new = (self._text(state) if state else None for state in (before, after))
+        if (before and old is None) or (after and new is None):
+            verb = "changed" if before and after else "created" if after else "deleted"
+            return f"Binary or large file {step.path} {verb}\n"
+        if old == new:
+            return f"Line ends or encoding of {step.path} changed\n"
+        return unified_diff(FileChange(step.path, old, new))
+
+    def _text(self, state: State) -> str | None:
+        if state.kind == "unkept":
+            return None
+        content = self._store.content(state)
+        if state.kind == "link":
+            return f"link to {content.decode('utf-8', 'replace')}\n"
+        decoded = decode(content) if len(content) <= MAX_FILE_BYTES else None
+        return unify_line_ends(decoded.text) if decoded else None
+
+
+def _watch_name(key: TurnKey, watch: str) -> str:
+    return f"{watch} {key.conversation} {key.turn}"

@@ -1,0 +1,69 @@
+"""What a path holds at one moment, and the step from one such state to another."""
+
+import hashlib
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+MAX_KEPT_BYTES = 50_000_000
+
+
+class State(NamedTuple):
+    """`digest` names a file's bytes or a link's target.
+
+    An `unkept` file was too large or unreadable: a change to it shows, but cannot be undone.
+    """
+
+    kind: Literal["file", "link", "folder", "unkept"]
+    mode: int = 0
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """None stands for nothing at `path`. A step that is not `certain` may be the user's own."""
+
+    path: str
+    before: State | None
+    after: State | None
+    certain: bool = True
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def examine(root: Path, name: str) -> tuple[State | None, bytes]:
+    """The state of a path and the bytes behind its digest. No link is followed."""
+    path = root / name
+    try:
+        if os.path.realpath(path.parent) != str(path.parent):
+            return None, b""
+        return read_state(str(path), path.lstat())
+    except (FileNotFoundError, NotADirectoryError):
+        return None, b""
+
+
+def read_state(path: str, status: os.stat_result) -> tuple[State | None, bytes]:
+    mode = stat.S_IMODE(status.st_mode)
+    if stat.S_ISDIR(status.st_mode):
+        return State("folder", mode), b""
+    if stat.S_ISLNK(status.st_mode):
+        target = os.fsencode(os.readlink(path))
+        return State("link", 0, digest_of(target)), target
+    if not stat.S_ISREG(status.st_mode):
+        return None, b""  # A socket or a pipe holds nothing to put back.
+    if status.st_size > MAX_KEPT_BYTES:
+        return unkept(status), b""
+    try:
+        with open(path, "rb") as file:
+            content = file.read()
+    except PermissionError:
+        return unkept(status), b""
+    return State("file", mode, digest_of(content)), content
+
+
+def unkept(status: os.stat_result) -> State:
+    return State("unkept", stat.S_IMODE(status.st_mode), f"{status.st_size}-{status.st_mtime_ns}")
