@@ -60,7 +60,7 @@ class RuleFile:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path.with_suffix(".lock"), timeout=10):
                 rules = dict.fromkeys(change(self.read()))
-                table = {
+                table: dict[str, list[str]] = {
                     kind: [encodable(rule.pattern) for rule in rules if rule.kind == kind]
                     for kind in RULE_KINDS
                 }

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import logging
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from codemate.errors import CodemateError
@@ -19,13 +19,14 @@ from codemate.tools.gate import DeclinedError, Gate
 from codemate.tools.rules import RuleFile
 from codemate.tools.summaries import summarise
 from codemate.tools.tool import Failure, Tool, ToolContext, ToolResult
+from codemate.tools.undo.checkpoints import Checkpoints
+from codemate.tools.undo.state import TurnKey
 from codemate.workspace.project import Project
 from codemate.workspace.settings import Settings
 from codemate.workspace.text import encodable
 
 if TYPE_CHECKING:
     from codemate.tools.shell.runner import Runner
-    from codemate.tools.undo.checkpoints import Checkpoints
 
 __all__ = ["Toolbox", "summarise"]
 
@@ -50,25 +51,27 @@ class Toolbox:
         self.settings = settings
         self.external: dict[str, Tool] = {}
         self.rules = RuleFile(project)
+        self.checkpoints = Checkpoints(project)
         self._index = index
         self._memories = memories
         self._trusted = trusted
         self._gate = Gate(self.rules, lambda: self.settings)
-        self._turn = ("", "")
+        self._loading = threading.RLock()
+        self._runner: Runner | None = None
+        self._built_in: list[Tool] = []
 
     def offered(self) -> list[Tool]:
         """The tools that the model may call in this mode. The first call takes a moment."""
-        tools = [*self._built_in, *self.external.values()]
+        tools = [*self._load(), *self.external.values()]
         return [tool for tool in tools if tool.read_only or self.settings.mode != "ask"]
 
     def begin_turn(self, conversation_id: str, turn_id: str) -> None:
         """File changes from now on are undone together."""
-        self._turn = (conversation_id, turn_id)
+        self.checkpoints.turn = TurnKey(conversation_id, turn_id)
 
     async def end_turn(self) -> None:
         """Wait until all that the turn changed is on record."""
-        if self._has_loaded("checkpoints"):
-            await self.checkpoints.end_turn()
+        await self.checkpoints.end_turn()
 
     def saw(self, path: str) -> None:
         """Note that the model was shown this file as it is now."""
@@ -77,14 +80,14 @@ class Toolbox:
     @property
     def last_failure(self) -> Failure | None:
         """The latest command that failed, unless it has since been run with success."""
-        return self.runner.last_failure if self._has_loaded("runner") else None
+        return self._runner.last_failure if self._runner else None
 
     async def call(
         self, call: ToolCall, context: ToolContext, tools: Sequence[Tool] | None = None
     ) -> ToolResult:
         """Run one call among `tools`. A failure is a result, for the model to read."""
-        if not self._has_loaded("_built_in"):
-            await asyncio.to_thread(self.offered)
+        if not self._built_in:
+            await asyncio.to_thread(self._load)
         context = replace(context, tokens=max(context.tokens, _LEAST_TOKENS))
         try:
             result = await self._run(self._find(call.name, tools), context, _arguments(call))
@@ -99,33 +102,29 @@ class Toolbox:
 
     async def close(self) -> None:
         """End the commands that still run."""
-        if self._has_loaded("runner"):
-            await self.runner.close()
-        if self._has_loaded("checkpoints"):
-            await self.checkpoints.close()
+        if self._runner:
+            await self._runner.close()
+        await self.checkpoints.close()
 
-    @cached_property
-    def checkpoints(self) -> "Checkpoints":
-        from codemate.tools.undo.checkpoints import Checkpoints
-
-        return Checkpoints(self.project, lambda: self._turn)
-
-    @cached_property
+    @property
     def runner(self) -> "Runner":
+        """Runs commands. The first use takes a moment."""
         from codemate.tools.shell.runner import Runner
 
-        return Runner(
-            self.project, lambda: self.settings, self._gate, self.checkpoints, self._trusted
-        )
+        with self._loading:
+            self._runner = self._runner or Runner(
+                self.project, lambda: self.settings, self._gate, self.checkpoints, self._trusted
+            )
+            return self._runner
 
-    @cached_property
-    def _built_in(self) -> list[Tool]:
+    def _load(self) -> list[Tool]:
         from codemate.tools.builtin import built_in_tools
 
-        return built_in_tools(self.runner, self._index, self._memories)
-
-    def _has_loaded(self, name: str) -> bool:
-        return name in vars(self)
+        with self._loading:
+            self._built_in = self._built_in or built_in_tools(
+                self.runner, self._index, self._memories
+            )
+            return self._built_in
 
     def _find(self, name: str, tools: Sequence[Tool] | None) -> Tool:
         usable = {tool.name: tool for tool in (self.offered() if tools is None else tools)}

@@ -1,17 +1,17 @@
 """`/undo` and `/diff`: take back, or show, what the conversation changed on disk."""
 
-import asyncio
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.command import command
+from codemate.assistant.tables import fenced
 from codemate.engine.conversation import StoredTurn
 from codemate.engine.events import ConversationChanged, Draft, Notice, Text
 from codemate.engine.exchange import Exchange
 from codemate.errors import CodemateError
 from codemate.tools.approval import ApprovalRequest
+from codemate.tools.undo.state import TurnKey
 from codemate.workspace.text import encodable
 
 if TYPE_CHECKING:
@@ -46,8 +46,9 @@ async def take_back(exchange: Exchange, contested: Contested = "ask") -> StoredT
         exchange.emit(Notice("There is no turn to take back in this conversation."))
         return None
     turn = conversation.turns[-1]
-    checkpoints = await asyncio.to_thread(lambda: exchange.session.toolbox.checkpoints)
-    planned = await checkpoints.plan(conversation.id, turn.id)
+    checkpoints = exchange.session.toolbox.checkpoints
+    key = TurnKey(conversation.id, turn.id)
+    planned = await checkpoints.plan(key)
     disputed = [each for each in planned if each.contested and each.possible]
     if disputed and contested == "ask" and not await _may_overwrite(exchange, disputed):
         raise CodemateError(
@@ -56,7 +57,7 @@ async def take_back(exchange: Exchange, contested: Contested = "ask") -> StoredT
         )
     kept = disputed if contested == "keep" else []
     chosen = [each for each in planned if not (kept and each.contested)]
-    await checkpoints.reverse(conversation.id, turn.id, chosen)
+    await checkpoints.reverse(key, chosen)
     conversation.drop_last_turn()
     exchange.emit(ConversationChanged())
     exchange.emit(Notice(_report([each for each in chosen if each.possible], kept)))
@@ -70,8 +71,10 @@ async def take_back(exchange: Exchange, contested: Contested = "ask") -> StoredT
 async def diff(assistant: Assistant, exchange: Exchange, path: str) -> None:
     """Show what this conversation changed."""
     conversation = exchange.session.conversation
-    checkpoints = await asyncio.to_thread(lambda: exchange.session.toolbox.checkpoints)
-    diffs = await checkpoints.diffs(conversation.id, [turn.id for turn in conversation.turns])
+    checkpoints = exchange.session.toolbox.checkpoints
+    diffs = await checkpoints.diffs(
+        [TurnKey(conversation.id, turn.id) for turn in conversation.turns]
+    )
     under = path.removeprefix("@").strip("\"'").removeprefix("./").rstrip("/")
     wanted = [name for name in diffs if under in ("", ".") or f"{name}/".startswith(f"{under}/")]
     if not wanted:
@@ -87,7 +90,7 @@ async def diff(assistant: Assistant, exchange: Exchange, path: str) -> None:
         shown = lines if len(wanted) == 1 and under else lines[:_MAX_DIFF_LINES]
         if len(shown) < len(lines):
             shown.append(f"… {len(lines) - len(shown):,} more lines; `/diff {name}` shows all")
-        exchange.emit(Text(_fenced(encodable("\n".join(shown)))))
+        exchange.emit(Text(fenced(encodable("\n".join(shown)), "diff") + "\n"))
         room -= len(shown)
 
 
@@ -116,8 +119,3 @@ def _named(reversals: Sequence["Reversal"]) -> str:
 def _listed(paths: Sequence[str]) -> str:
     more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
     return encodable(", ".join(paths[:_NAMED_FILES])) + more
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
-    return f"{fence}diff\n{text}\n{fence}\n\n"

@@ -64,7 +64,7 @@ class Document:
         old = lines_with_ends(self.text[replacement.start : replacement.end])
         new = lines_with_ends(replacement.text)
         starts = list(accumulate(map(len, old), initial=replacement.start))
-        for tag, old_from, old_to, new_from, new_to in Levenshtein.opcodes(old, new):
+        for tag, old_from, old_to, new_from, new_to in Levenshtein.opcodes(old, new).as_list():
             if tag == "replace":
                 for index, line in enumerate(new[new_from:new_to], old_from):
                     yield _difference(old[index], line, starts[index])

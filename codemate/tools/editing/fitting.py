@@ -59,7 +59,7 @@ def _merged(
 ) -> list[str] | None:
     behind = _lines_behind(old, real)
     quoted = [(line, lines[-1]) for line, lines in zip(old, behind, strict=True) if line.strip()]
-    steps = Indel.opcodes(old, new)
+    steps = Indel.opcodes(old, new).as_list()
     added = [index for tag, _, _, a, b in steps if tag == "insert" for index in range(a, b)]
     indents = map_indents(
         [(indent_of(line), indent_of(actual)) for line, actual in quoted[mid_line:]],

@@ -1,7 +1,7 @@
 """Finds the one place that an edit means. Only whitespace is forgiven."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rapidfuzz import fuzz, process
@@ -94,7 +94,7 @@ def _not_found(name: str, text: str, old: str) -> CodemateError:
 def _nearest_line(text: str, old: str) -> int | None:
     """Each line of `old` votes for where the whole would start; a rare line counts for more."""
     lines = [line.strip()[:200] for line in split_lines(text)]
-    votes: dict[int, float] = Counter()
+    votes: dict[int, float] = defaultdict(float)
     for offset, line in enumerate(split_lines(old)[:_NEAREST_LINES]):
         if wanted := line.strip()[:200]:
             alike = process.extract(wanted, lines, scorer=fuzz.ratio, limit=20, score_cutoff=60)

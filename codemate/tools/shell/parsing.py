@@ -27,7 +27,7 @@ _HARMLESS_REDIRECT = re.compile(r"[12]?>&[12]|(?:[12&]?>>?|<) ?/dev/null")
 # A `$` is literal at the end of a quoted word, as in "foo$", and a `~` in the middle of a word.
 _LITERAL_WORD = re.compile(
     r"""(?![~#])(?: '[^']*' | "(?:[^"\\$`]|\\[^$`]|\$(?="))*" | \\. | (?<![=:])~
-                  | [^\s'"\\$`;&|<>(){}~\[\]] )+""",
+                  | [^\s'"\\$`;&|<>(){}~] )+""",
     re.VERBOSE,
 )
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
@@ -105,7 +105,7 @@ def _word(node: Node) -> Word:
     if node.type not in _WORD_NODES or not _LITERAL_WORD.fullmatch(written):
         raise _NotPlainError
     bare = _QUOTED.sub("", written)
-    is_glob = "*" in bare or "?" in bare
+    is_glob = any(wildcard in bare for wildcard in "*?[")
     if is_glob and bare != written:
         raise _NotPlainError
     return Word(shlex.split(written)[0], is_glob)

@@ -94,9 +94,9 @@ def _reads_in(words: Sequence[Word], place: Surroundings) -> bool:
         if not word.glob:
             expanded.append(word.text)
             continue
-        # Older shells let `.*` match `..`, and a glob outside the project is not even listed.
+        # Python reads `[…]` differently from the shell, and older shells let `.*` match `..`.
         start = os.path.dirname(re.split(r"[*?]", word.text)[0])
-        if re.search(r"(^|/)\.([^/]*[*?]|\.)", word.text) or not place.may_list(start):
+        if re.search(r"\[|(^|/)\.([^/]*[*?]|\.)", word.text) or not place.may_list(start):
             return False
         expanded += sorted(glob.glob(word.text, root_dir=place.folder)) or [word.text]
     return not words[0].glob and len(expanded) <= _MAX_MATCHES and only_reads(expanded, place)

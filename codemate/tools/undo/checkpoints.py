@@ -5,14 +5,15 @@ import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from codemate.errors import CodemateError
-from codemate.tools.undo.ledger import Ledger
-from codemate.tools.undo.restoring import Reversal
-from codemate.tools.undo.store import TurnKey
+from codemate.tools.undo.state import TurnKey
 from codemate.workspace.project import Project
+
+if TYPE_CHECKING:
+    from codemate.tools.undo.ledger import Ledger
+    from codemate.tools.undo.restoring import Reversal
 
 log = logging.getLogger(__name__)
 
@@ -22,88 +23,102 @@ _COMMAND, _BACKGROUND = "command", "background"
 
 
 class Checkpoints:
-    """Work that nothing waits for is only queued, so it overlaps the next request to the model.
+    """Changes are recorded under `turn`.
 
-    Queued work is finished even when the turn is interrupted.
+    Work that nothing waits for is only queued, so it overlaps the next request to the model, and
+    it is finished even when the turn is interrupted.
     """
 
-    def __init__(self, project: Project, turn: Callable[[], tuple[str, str]]) -> None:
-        self._ledger = Ledger(project)
-        self._turn = turn
+    def __init__(self, project: Project) -> None:
+        self.turn = TurnKey()
+        self._project = project
+        self._ledger: Ledger | None = None
         self._thread = ThreadPoolExecutor(1, "checkpoints")
         self._watching_background = False
 
     def saw(self, name: str, content: bytes | None = None) -> None:
         """Note the version of a file that the model was shown; by default, the present one."""
-        self._queue(partial(self._ledger.mark_seen, self._key, name, content))
+        turn = self.turn
+        self._queue(lambda ledger: ledger.mark_seen(turn, name, content))
 
     async def changed_since_seen(self, name: str, content: bytes) -> bool:
-        return await self._run(partial(self._ledger.changed_since_seen, self._key, name, content))
+        return await self._run(lambda ledger: ledger.changed_since_seen(self.turn, name, content))
 
     async def write(
         self, name: str, content: bytes, check: Callable[[], None], *, whole: bool
     ) -> None:
         """Save a file so that it can be undone. `check` may raise at the last moment."""
-        await self._run(partial(self._ledger.write, self._key, name, content, check, whole))
+        turn = self.turn
+        await self._run(lambda ledger: ledger.write(turn, name, content, check, whole=whole))
 
     @asynccontextmanager
     async def watching(self, warn: Callable[[str], None]) -> AsyncIterator[None]:
         """Count whatever changes on disk meanwhile as the turn's doing."""
-        key = self._key
+        turn, began = self.turn, False
         try:
             try:
-                await self._run(partial(self._ledger.open_watch, key, _COMMAND))
+                await self._run(lambda ledger: ledger.open_watch(turn, _COMMAND))
             except CodemateError as error:
                 warn(f"[/undo will not cover this. {error}]\n")
+            began = True
             yield
         finally:
-            self._queue(partial(self._ledger.close_watch, key, _COMMAND, certain=True))
+            self._queue(lambda ledger: ledger.close_watch(turn, _COMMAND, certain=began))
 
     def watch_background(self) -> None:
         """Note changes until the turn ends. Some may be the user's, so undo will ask about them."""
-        self._watching_background = True
-        self._queue(partial(self._ledger.open_watch, self._key, _BACKGROUND))
+        turn, self._watching_background = self.turn, True
+        self._queue(lambda ledger: ledger.open_watch(turn, _BACKGROUND))
 
     async def end_turn(self) -> None:
         if self._watching_background:
-            self._watching_background = False
-            self._queue(partial(self._ledger.close_watch, self._key, _BACKGROUND, certain=False))
-        await self._run(lambda: None)
+            turn, self._watching_background = self.turn, False
+            self._queue(lambda ledger: ledger.close_watch(turn, _BACKGROUND, certain=False))
+        await self._finish_queue()
 
-    async def plan(self, conversation: str, turn: str) -> list[Reversal]:
+    async def plan(self, turn: TurnKey) -> list["Reversal"]:
         """What undoing the turn would do to each path."""
-        key = TurnKey(conversation, turn)
-        # A watch is still open only when codemate was killed in the middle of a command.
-        for watch in (_COMMAND, _BACKGROUND):
-            await self._run(partial(self._ledger.close_watch, key, watch, certain=False))
-        return await self._run(partial(self._ledger.plan, key))
 
-    async def reverse(self, conversation: str, turn: str, reversals: Sequence[Reversal]) -> None:
-        await self._run(partial(self._ledger.reverse, TurnKey(conversation, turn), reversals))
+        def plan(ledger: "Ledger") -> list["Reversal"]:
+            # A watch is still open only when codemate was killed in the middle of a command.
+            for watch in (_COMMAND, _BACKGROUND):
+                ledger.close_watch(turn, watch, certain=False)
+            return ledger.plan(turn)
 
-    async def diffs(self, conversation: str, turns: Sequence[str]) -> dict[str, str]:
-        keys = [TurnKey(conversation, turn) for turn in turns]
-        return await self._run(partial(self._ledger.diffs, keys))
+        return await self._run(plan)
+
+    async def reverse(self, turn: TurnKey, reversals: Sequence["Reversal"]) -> None:
+        await self._run(lambda ledger: ledger.reverse(turn, reversals))
+
+    async def diffs(self, turns: Sequence[TurnKey]) -> dict[str, str]:
+        return await self._run(lambda ledger: ledger.diffs(turns))
 
     async def close(self) -> None:
-        self._queue(self._ledger.close)
-        await asyncio.to_thread(self._thread.shutdown)
+        await self._finish_queue()
+        if self._ledger:
+            self._queue(lambda ledger: ledger.close())
+            await self._finish_queue()
 
-    @property
-    def _key(self) -> TurnKey:
-        return TurnKey(*self._turn())
+    async def _finish_queue(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(lambda: None))
 
-    async def _run(self, work: Callable[[], Result]) -> Result:
+    async def _run(self, work: Callable[["Ledger"], Result]) -> Result:
+        return await asyncio.wrap_future(self._thread.submit(self._with_ledger, work))
+
+    def _queue(self, work: Callable[["Ledger"], None]) -> None:
+        self._thread.submit(self._with_ledger, work).add_done_callback(_log_failure)
+
+    def _with_ledger(self, work: Callable[["Ledger"], Result]) -> Result:
+        from codemate.tools.undo.ledger import Ledger
+
+        self._ledger = self._ledger or Ledger(self._project)
         try:
-            return await asyncio.wrap_future(self._thread.submit(work))
+            return work(self._ledger)
         except OSError as error:
             raise CodemateError(
                 f"No checkpoint could be made of {error.filename}: {error.strerror}.",
                 "Check that the disk has room and that you may read and write there.",
             ) from error
-
-    def _queue(self, work: Callable[[], None]) -> None:
-        self._thread.submit(work).add_done_callback(_log_failure)
 
 
 def _log_failure(done: Future[None]) -> None:

@@ -10,8 +10,8 @@ from codemate.tools.diffs import unified_diff
 from codemate.tools.saving import save
 from codemate.tools.undo.restoring import Reversal, net_steps, plan_reversals, reverse
 from codemate.tools.undo.snapshot import Snapshot, steps_between, take_snapshot
-from codemate.tools.undo.state import State, Step, digest_of, examine
-from codemate.tools.undo.store import Store, TurnKey
+from codemate.tools.undo.state import State, Step, TurnKey, digest_of, examine
+from codemate.tools.undo.store import Store
 from codemate.workspace.identity import path_digest
 from codemate.workspace.project import Project
 from codemate.workspace.text import MAX_FILE_BYTES, decode, unify_line_ends
@@ -39,7 +39,7 @@ class Ledger:
             return self._store.seen(key.conversation, name) not in (None, digest_of(content))
 
     def write(
-        self, key: TurnKey, name: str, content: bytes, check: Callable[[], None], whole: bool
+        self, key: TurnKey, name: str, content: bytes, check: Callable[[], None], *, whole: bool
     ) -> None:
         """The old bytes are safe in the store before the new ones are written."""
         path = self._root / name

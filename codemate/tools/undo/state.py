@@ -31,6 +31,12 @@ class Step:
     certain: bool = True
 
 
+@dataclass(frozen=True)
+class TurnKey:
+    conversation: str = ""
+    turn: str = ""
+
+
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 

@@ -6,21 +6,14 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 from codemate.errors import CodemateError
-from codemate.tools.undo.state import State, Step
+from codemate.tools.undo.state import State, Step, TurnKey
 from codemate.workspace.tomlfile import check_version
 
 VERSION = 1
-
-
-@dataclass(frozen=True)
-class TurnKey:
-    conversation: str = ""
-    turn: str = ""
 
 
 class Store:

@@ -67,7 +67,7 @@ def test_whitespace_is_forgiven_and_the_files_own_is_kept(text, old, new, after)
 
 @pytest.mark.parametrize("old", ["x = 1", "  x  = 1"])
 def test_text_that_occurs_twice_is_refused_with_both_lines(old):
-    with pytest.raises(CodemateError, match="2 times in a.py, at lines 1 and 3"):
+    with pytest.raises(CodemateError, match=r"2 times in a\.py, at lines 1 and 3"):
         edit("\tx = 1\ny\n\t\tx = 1\n", old, "x = 2")
 
 
