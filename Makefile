@@ -15,7 +15,7 @@ INPUTS := pyproject.toml constraints.txt
 run: .venv/.$(if $(filter 0,$(LOCAL)),core,local)
 	@$(BIN)/codemate -C "$(DIR)" $(ARGS)
 
-test: lint
+test: lint .venv/mcp-time/.installed
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: .venv/.dev
@@ -43,3 +43,9 @@ test-live: .venv/.dev
 .venv/.dev: $(INPUTS) | .venv/pyvenv.cfg
 	$(INSTALL) ".[local,dev]"
 	@touch .venv/.core .venv/.local $@
+
+# The tests call an MCP server that someone else wrote. It needs another version of the SDK.
+.venv/mcp-time/.installed: | .venv/pyvenv.cfg
+	$(PYTHON) -m venv .venv/mcp-time
+	$(BIN:.venv/%=.venv/mcp-time/%)/python -m pip install -q --disable-pip-version-check mcp-server-time
+	@touch $@

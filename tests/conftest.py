@@ -23,7 +23,9 @@ SHOP = {
         '    return hmac.new(key, value, "sha256").hexdigest()\n'
     ),
 }
-OUTSIDE_SETTINGS = re.compile(r"^(CODEMATE_|XDG_|GIT_|OLLAMA_|AZURE_|NO_COLOR$)|_API_(KEY|BASE)$")
+OUTSIDE_SETTINGS = re.compile(
+    r"^(CODEMATE_|XDG_|GIT_|OLLAMA_|AZURE_|NO_COLOR$)|_API_(KEY|BASE)$|_BASE_URL$"
+)
 
 
 @pytest.fixture(autouse=True)
