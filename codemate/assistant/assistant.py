@@ -5,16 +5,21 @@ import logging
 from collections.abc import AsyncGenerator, Sequence
 
 from codemate.agents.registry import Registry
+from codemate.assistant.attaching import build_request, refuse_unknown_agent
 from codemate.assistant.command import Command
 from codemate.assistant.commands import all_commands
 from codemate.assistant.remembering import Remembering
-from codemate.engine.events import Done, Event, Notice
+from codemate.assistant.routing import route
+from codemate.engine.events import Done, Event, Notice, Outcome
 from codemate.engine.exchange import Exchange
-from codemate.engine.request import Attachment, Request
+from codemate.engine.recording import recording
+from codemate.engine.request import Attachment
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
 from codemate.models.choosing import choose_model
-from codemate.tools.approval import Approver, decline
+from codemate.tools.approval import ApprovalRequest, Approver, Decision, decline
+from codemate.workspace.logs import scrub
+from codemate.workspace.text import encodable
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +32,10 @@ class Assistant:
         self.interactive = interactive
         self.registry = Registry(session)
         self.remembering = Remembering(session)
+        self.unanswered: str | None = None  # The last message, if its turn did not finish.
         self._starting: asyncio.Task[None] | None = None
+        self._warming: asyncio.Task[None] | None = None
+        self._one_turn = asyncio.Lock()
         self._turn: asyncio.Task[None] | None = None
 
     @property
@@ -44,34 +52,75 @@ class Assistant:
     ) -> AsyncGenerator[Event, None]:
         """Run one turn. The last event is always Done; a failure is a Notice before it."""
         events: asyncio.Queue[Event | None] = asyncio.Queue()
-        exchange = Exchange(self.session, typed, events.put_nowait, approve)
-        turn = self._turn = asyncio.create_task(self._run(exchange, tuple(attachments)))
-        turn.add_done_callback(lambda _: events.put_nowait(None))
-        try:
-            while (event := await events.get()) is not None:
-                yield event
-        finally:
-            turn.cancel()
-            await asyncio.wait([turn])
-        if turn.cancelled():
-            yield Done("interrupted", exchange.usage, exchange.metadata)
-        elif error := turn.exception():
-            if not isinstance(error, CodemateError):
-                raise error
-            yield Notice(str(error), "error")
-            yield Done("failed", exchange.usage, exchange.metadata)
-        else:
-            yield Done("finished", exchange.usage, exchange.metadata)
+        exchange = Exchange(
+            self.session, encodable(typed), events.put_nowait, _one_at_a_time(approve)
+        )
+        async with self._one_turn:
+            turn = self._turn = asyncio.create_task(self._run(exchange, attachments))
+            turn.add_done_callback(lambda _: events.put_nowait(None))
+            try:
+                while (event := await events.get()) is not None:
+                    yield event
+            finally:
+                self.interrupt()
+                await asyncio.wait([turn])
+        outcome: Outcome = "interrupted" if turn.cancelled() else "finished"
+        if not turn.cancelled() and (error := turn.exception()):
+            outcome = "failed"
+            yield Notice(_explain(error), "error")
+        if problem := self.session.conversation.journal.problem:
+            yield Notice(f"The conversation is not saved. {problem}", "warning")
+        yield Done(outcome, exchange.usage, exchange.metadata)
 
     def interrupt(self) -> None:
         """End the running turn; its events finish with Done("interrupted")."""
-        if self._turn:
+        # A second cancellation would cut short the clean-up that the first one began.
+        if self._turn and not self._turn.cancelling():
             self._turn.cancel()
 
     async def close(self) -> None:
+        self.interrupt()
+        for task in (self._starting, self._warming):
+            if task:
+                task.cancel()
+        if running := [task for task in (self._turn, self._starting, self._warming) if task]:
+            await asyncio.wait(running)
         await self.remembering.close()
         await self.registry.close()
         await self.session.close()
+
+    async def connect_model(self) -> None:
+        """Switch to the model that the settings or the environment point to."""
+        choice = await asyncio.to_thread(choose_model, self.session.settings)
+        await self.session.switch_model(choice)
+        if choice.reason:
+            self.session.announce(Notice(choice.reason))
+
+    async def dispatch(self, exchange: Exchange, attachments: Sequence[Attachment] = ()) -> None:
+        """Act on `exchange.typed`."""
+        await self.registry.ready_for(exchange.typed)
+        target = route(exchange.typed, self.commands, self.registry.agents)
+        if target.command:
+            await self.commands[target.command].run(self, exchange, target.text)
+            return
+        if target.agent is None:
+            refuse_unknown_agent(exchange, target.text, self.registry.agents)
+        self.unanswered = exchange.typed
+        request = await build_request(exchange, target.text, attachments)
+        with recording(exchange, target.text):
+            if remaining := await self.remembering.before_turn(exchange, request):
+                await self.registry.run(exchange, target.agent, remaining)
+        self.unanswered = None
+        if exchange.stored:
+            await self.remembering.after_turn(exchange)
+
+    async def _run(self, exchange: Exchange, attachments: Sequence[Attachment]) -> None:
+        await self.start()
+        try:
+            await self.dispatch(exchange, attachments)
+        finally:
+            if exchange.stored:
+                await self.session.toolbox.end_turn()
 
     async def _start(self) -> None:
         session = self.session
@@ -80,22 +129,38 @@ class Assistant:
         if self.interactive:
             session.index.start()
         if session.model is None:
-            await session.switch_model(await asyncio.to_thread(choose_model, session.settings))
+            await self.connect_model()
+        if self.interactive:
+            self._warming = asyncio.create_task(self._warm_up())
         await self.registry.start()
         await self.remembering.start(interactive=self.interactive)
 
-    async def _run(self, exchange: Exchange, attachments: tuple[Attachment, ...]) -> None:
-        await self.start()
-        typed = exchange.typed.strip()
-        if typed.startswith("!"):
-            typed = f"/run {typed[1:]}"
-        first, _, rest = typed.partition(" ")
-        if first.startswith("/") and first[1:] in self.commands:
-            await self.commands[first[1:]].run(self, exchange, rest.strip())
-            return
-        name = first[1:] if first.startswith("@") and first[1:] in self.registry.agents else None
-        request = Request(rest if name else typed, attachments)
-        if remaining := await self.remembering.before_turn(exchange, request):
-            await self.registry.run(exchange, name, remaining)
-        if exchange.stored:
-            await self.remembering.after_turn(exchange)
+    async def _warm_up(self) -> None:
+        """Load what the first question needs while the user types it."""
+        try:
+            if self.session.model:
+                await self.session.describe(self.session.model)
+        except CodemateError as error:
+            self.session.announce(Notice(str(error), "warning"))
+        await asyncio.to_thread(self.session.toolbox.offered)
+
+
+def _one_at_a_time(approve: Approver) -> Approver:
+    """Reads run in parallel, but the user gets one question at a time."""
+    asking = asyncio.Lock()
+
+    async def approve_in_turn(request: ApprovalRequest) -> Decision:
+        async with asking:
+            return await approve(request)
+
+    return approve_in_turn
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, CodemateError):
+        return str(error)
+    log.error("A turn failed", exc_info=error)
+    return scrub(
+        f"codemate hit a bug: {type(error).__name__}: {error}. "
+        "The conversation is kept; `codemate doctor` shows where the log is."
+    )

@@ -1,14 +1,25 @@
 """Runs tool calls, and reports them as events."""
 
-from codemate.engine.events import ToolFinished, ToolOutput, ToolStarted
+import asyncio
+from collections.abc import Sequence
+from itertools import groupby
+
+from codemate.engine.events import MemoryChanged, ToolFinished, ToolOutput, ToolStarted
 from codemate.engine.exchange import Exchange
-from codemate.models.messages import ToolCall
+from codemate.models.messages import Message, ToolCall
+from codemate.tools.blocks import edit_calls
+from codemate.tools.summaries import summarise
 from codemate.tools.tool import Tool, ToolContext, ToolResult
-from codemate.tools.toolbox import summarise
+from codemate.workspace.templates import prompt
+
+_INTERRUPTED = ToolResult("Interrupted.", failed=True)
 
 
 async def run_call(
-    exchange: Exchange, call: ToolCall, tools: tuple[Tool, ...] | None = None
+    exchange: Exchange,
+    call: ToolCall,
+    tools: tuple[Tool, ...] | None = None,
+    tokens: int = ToolContext.tokens,
 ) -> ToolResult:
     """Run one tool call where the user can see it."""
     exchange.join_conversation()
@@ -18,7 +29,46 @@ async def run_call(
         exchange.approve,
         lambda text: exchange.emit(ToolOutput(call.id, text)),
         exchange.typed,
+        tokens,
     )
-    result = await exchange.session.toolbox.call(call, context, tools)
-    exchange.emit(ToolFinished(call.id, result))
+    result = _INTERRUPTED
+    try:
+        result = await exchange.session.toolbox.call(call, context, tools)
+    finally:
+        exchange.emit(ToolFinished(call.id, result))
+    if result.shown:
+        exchange.session.conversation.add_shown(result.shown)
+    if result.memory_change:
+        exchange.emit(MemoryChanged(result.memory_change))
     return result
+
+
+async def run_calls(
+    exchange: Exchange, calls: Sequence[ToolCall], tools: tuple[Tool, ...], tokens: int
+) -> None:
+    """Run a reply's calls in order, neighbouring reads together, and store each result at once."""
+    read_only = {tool.name for tool in tools if tool.read_only}
+
+    async def run_and_store(call: ToolCall) -> None:
+        result = await run_call(exchange, call, tools, tokens)
+        message = Message("tool", result.text, tool_call_id=call.id)
+        exchange.session.conversation.add(message, failed=result.failed or result.declined)
+
+    for together, neighbours in groupby(calls, key=lambda call: call.name in read_only):
+        if together:
+            await asyncio.gather(*map(run_and_store, neighbours))
+        else:
+            for call in neighbours:
+                await run_and_store(call)
+
+
+async def apply_blocks(
+    exchange: Exchange, answer: str, tools: tuple[Tool, ...]
+) -> list[ToolResult]:
+    """Make the edits that an answer proposes as search/replace blocks."""
+    results = [await run_call(exchange, call, tools) for call in edit_calls(answer)]
+    if results:
+        report = "\n\n".join(result.text for result in results)
+        told = Message("user", prompt(__package__, "blocks-applied", results=report))
+        exchange.session.conversation.add(told)
+    return results

@@ -1,5 +1,7 @@
 """Turns a stored turn back into events, and events into the answer's text."""
 
+import json
+import re
 from collections.abc import Iterable, Iterator
 
 from codemate.engine.conversation import StoredTurn
@@ -12,13 +14,21 @@ from codemate.engine.events import (
     ToolFinished,
     ToolStarted,
 )
+from codemate.models.messages import ToolCall
+from codemate.tools.summaries import summarise
 from codemate.tools.tool import ToolResult
-from codemate.tools.toolbox import summarise
+
+# How `!command` is stored: see tools/prompts/user_command.md.
+_USER_COMMAND = re.compile(r"<command>(.*?)</command>\n<output>\n(.*)\n</output>\Z", re.DOTALL)
 
 
 def replay(turn: StoredTurn) -> Iterator[Event]:
     """What a front end needs to draw the turn again, after `turn.typed`. There is no Done."""
     for at, message in enumerate(turn.messages):
+        if message.role == "user" and (ran := _USER_COMMAND.search(message.text)):
+            call = ToolCall(f"user_{turn.id}", "run_shell", json.dumps({"command": ran[1]}))
+            yield ToolStarted(call, summarise(call))
+            yield ToolFinished(call.id, ToolResult(ran[2]))
         if message.role != "assistant":
             continue
         if message.reasoning:

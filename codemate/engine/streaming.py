@@ -18,7 +18,6 @@ async def stream_reply(
     purpose: str = "chat",
     show: bool = True,
     *,
-    max_tokens: int = 0,
     on_accepted: Callable[[], None] | None = None,
 ) -> Reply:
     """Emit the reply as it arrives, count its usage under `purpose`, and return it.
@@ -27,7 +26,7 @@ async def stream_reply(
     model starts to answer.
     """
     shown = 0
-    async with aclosing(model.stream(messages, tools, max_tokens)) as events:
+    async with aclosing(model.stream(messages, tools)) as events:
         async for event in events:
             if on_accepted and not isinstance(event, Loading | Retrying):
                 on_accepted()

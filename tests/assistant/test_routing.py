@@ -1,13 +1,74 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from codemate.agents.agent import Agent
+from codemate.assistant.routing import Route, route
 from codemate.engine.events import Sources
+from codemate.errors import CodemateError
 from tests.support.turns import send
+
+COMMANDS = ("help", "remember", "run")
+AGENTS = {
+    "workspace": Agent("workspace", "", None, {"explain": ""}),
+    "cat": Agent("cat", "", None, {"help": ""}),
+}
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("  /Help ", Route("", command="help")),
+        ("/remember\nuse tabs", Route("use tabs", command="remember")),
+        ("／remember用制表符", Route("用制表符", command="remember")),
+        ("!ls -l", Route("ls -l", command="run")),
+        ("/usr/bin/env fails", Route("/usr/bin/env fails")),
+        ("@workspace why?", Route("why?", agent="workspace")),
+        ("＠workspace这是什么", Route("这是什么", agent="workspace")),
+        ("@Workspace: why?", Route("why?", agent="workspace")),
+        ("@workspace.py why?", Route("@workspace.py why?")),
+        ("@cat/ why?", Route("@cat/ why?")),
+        ("/explain this", Route("/explain this", agent="workspace")),
+        ("@workspace /help", Route("", command="help")),
+        ("@cat /help", Route("/help", agent="cat")),
+    ],
+)
+def test_routes(typed, expected):
+    assert route(typed, COMMANDS, AGENTS) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "told"),
+    [("/remembr x", "Did you mean /remember"), (" \n", "empty"), ("x" * 1_000_001, "limit")],
+    ids=["misspelt", "empty", "huge"],
+)
+def test_refusals_name_the_mend(typed, told):
+    with pytest.raises(CodemateError, match=told):
+        route(typed, COMMANDS, AGENTS)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.sampled_from(["", "/help ", "@cat ", "!", "@"]), st.text(min_size=1))
+def test_routing_never_invents_text(opening, text):
+    try:
+        found = route(opening + text, COMMANDS, AGENTS)
+    except CodemateError:
+        return
+    assert (opening + text).strip().endswith(found.text)
+
+
+async def test_a_misspelt_agent_is_not_sent_to_the_model(start):
+    assistant = start("Unused.")
+    assert "Did you mean @workspace?" in (await send(assistant, "@workspce why?")).notices
+    assert assistant.session.model.requests == []
 
 
 async def test_workspace_sends_the_code_that_it_lists_as_sources(start):
     assistant = start("With HMAC.")
     events = await send(assistant, "@workspace how is the session cookie signed?")
-    assert events.text == "With HMAC."
-    assert events.of(Sources)[0].passages[0].path == "shop/sessions.py"
-    assert "hmac.new" in assistant.session.model.requests[0].text
+    passages = events.of(Sources)[0].passages
+    assert (events.text, passages[0].path) == ("With HMAC.", "shop/sessions.py")
+    assert all(p.numbered() in assistant.session.model.requests[0].text for p in passages)
 
 
 async def test_a_memory_is_sent_after_a_restart(start):

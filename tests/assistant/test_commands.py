@@ -1,0 +1,100 @@
+from codemate.engine.events import Choices, Copy, Open, Quit
+from codemate.models.chat import Usage
+from codemate.models.scripted import call
+from tests.support.repos import write_files
+from tests.support.turns import send
+
+PROMISED = (
+    "help remember forget memory model mode clear compact resume retry undo diff add drop context "
+    "cost copy export init agents mcp permissions settings exit"
+)
+
+
+async def test_help_names_every_command_and_agent(start):
+    text = (await send(start(), "/help")).text
+    assert [name for name in PROMISED.split() if f"`/{name}" not in text] == []
+    assert "`@workspace`" in text
+
+
+async def test_ask_mode_takes_the_editing_tools_away(start):
+    assistant = start("Hi.")
+    choice = (await send(assistant, "/mode")).of(Choices)[0].choices[0]
+    await send(assistant, choice.send)
+    await send(assistant, "hello")
+    offered = {tool.name for tool in assistant.session.model.requests[0].tools}
+    assert "read_file" in offered
+    assert not offered & {"edit_file", "write_file"}
+    assert "one of ask, agent" in (await send(assistant, "/mode fast")).notices
+
+
+async def test_settings_are_listed_with_their_origin_and_can_be_changed(start):
+    await send(start(), "/settings retrieval.auto = false")
+    listed = (await send(start(), "/settings")).text
+    assert "| retrieval.auto | `false` | your file |" in listed
+    assert '| model | `"none"` | CODEMATE_MODEL |' in listed
+    assert "auto = false" in (await send(start(), "/settings open")).of(Open)[0].path.read_text()
+    assert "retrieval.auto?" in (await send(start(), "/settings retreival.auto 1")).notices
+
+
+async def test_added_files_are_read_afresh_until_they_are_dropped(start, repo):
+    assistant = start("One.", "Two.", "Three.", flags={"retrieval.auto": False})
+    await send(assistant, "/add shop/*.py")
+    await send(assistant, "hello")
+    write_files(repo, {"shop/cart.py": "rewritten = True\n"})
+    await send(assistant, "again")
+    await send(assistant, "/drop shop/cart.py")
+    await send(assistant, "once more")
+    first, second, third = (request.text for request in assistant.session.model.requests)
+    assert "cart_total" in first
+    assert ("rewritten" in second, "cart_total" in second) == (True, False)
+    assert ("rewritten" in third, "sign_cookie" in third) == (False, True)
+
+
+async def test_an_added_file_that_vanishes_is_reported(start, repo):
+    assistant = start("Hi.")
+    await send(assistant, "/add README.md")
+    (repo / "README.md").unlink()
+    events = await send(assistant, "hello")
+    assert (events.text, "README.md" in events.notices) == ("Hi.", True)
+    assert "No file matches" in (await send(assistant, "/add nothing.py")).notices
+
+
+async def test_context_shows_what_the_next_request_holds(start):
+    assistant = start("First answer.", "Second.")
+    for typed in ("/remember --global use tabs", "/add README.md", "hello"):
+        await send(assistant, typed)
+    overview = (await send(assistant, "/context")).text
+    full = (await send(assistant, "/context full")).text
+    await send(assistant, "thanks")
+    assert all(part in overview for part in ("use tabs", "README.md:1-3", "2 messages", "grep"))
+    assert all(m.text in full for m in assistant.session.model.requests[-1].messages[:-1])
+
+
+async def test_cost_says_unknown_when_a_price_is(start):
+    assistant = start()
+    assistant.session.conversation.spend("chat", "priced", Usage(1000, 10, 0.25))
+    assert "| **Total** |  | 1,000 | 0 | 10 | $0.2500 |" in (await send(assistant, "/cost")).text
+    assistant.session.conversation.spend("learning", "local", Usage(500, 5, None))
+    assert "| **Total** |  | 1,500 | 0 | 15 | unknown |" in (await send(assistant, "/cost")).text
+
+
+async def test_retry_takes_back_the_files_and_asks_again(start, repo):
+    write = call("write_file", path="new.txt", content="x")
+    assistant = start(write, "Wrote.", "Better.", flags={"mode": "yolo"})
+    await send(assistant, "make it")
+    assert (await send(assistant, "/retry")).text == "Better."
+    assert not (repo / "new.txt").exists()
+    assert [turn.typed for turn in assistant.session.conversation.turns] == ["make it"]
+
+
+async def test_copy_export_and_exit(start, repo):
+    assistant = start("Run:\n```sh\nmake\n```\nDone.")
+    await send(assistant, "how? my key is sk-" + "a1" * 15)
+    assert (await send(assistant, "/copy code")).of(Copy) == [Copy("make\n")]
+    await send(assistant, "/export chat.md")
+    exported = (repo / "chat.md").read_text()
+    assert "how? my key is [redacted]" in exported
+    assert "```sh\nmake\n```" in exported
+    assert (await send(assistant, "/export README.md")).outcome == "failed"
+    assert (repo / "README.md").read_text().startswith("# Shop")
+    assert (await send(assistant, "/exit")).of(Quit)

@@ -1,0 +1,75 @@
+"""Stops a multi-tool turn at every point, and checks the request that follows."""
+
+from itertools import count
+
+from codemate.engine.archive import open_conversation
+from codemate.models.gateway import load_litellm
+from codemate.models.messages import Message
+from codemate.models.scripted import call
+from codemate.models.wire import to_wire
+from tests.support.turns import User, send
+
+SCRIPT = (
+    ["Looking now.", call("read_file", path="shop/cart.py"), call("grep", pattern="cookie")],
+    [call("write_file", path="note.txt", content="hi"), call("run_shell", command="echo ran")],
+    "All done.",
+)
+
+
+def assert_valid_for_openai(wire):
+    waiting = []
+    for message in wire:
+        if message["role"] == "tool":
+            waiting.remove(message["tool_call_id"])
+        else:
+            assert not waiting
+            waiting = [call["id"] for call in message.get("tool_calls", ())]
+            assert waiting or message["content"]
+    assert wire[-1]["role"] == "user"
+
+
+def assert_valid_for_anthropic(wire):
+    config = load_litellm().AnthropicConfig()
+    body = config.transform_request("claude-sonnet-4-5", wire, {"tools": []}, {}, {})
+    waiting = []
+    for position, message in enumerate(body["messages"]):
+        blocks = message["content"]
+        assert message["role"] == ("user", "assistant")[position % 2]
+        assert blocks
+        assert all(block["text"].strip() for block in blocks if block["type"] == "text")
+        results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
+        assert sorted(results) == sorted(waiting)
+        assert all(block["type"] == "tool_result" for block in blocks[: len(results)])
+        waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+
+
+def assert_valid(messages):
+    assert_valid_for_openai(to_wire(messages))
+    assert_valid_for_anthropic(to_wire(messages))
+
+
+async def test_after_an_interrupt_at_any_event_the_next_request_is_valid(start, repo):
+    for stop_at in count():
+        (repo / "note.txt").unlink(missing_ok=True)
+        assistant, events = start(*SCRIPT), []
+        async for event in assistant.send("do it", approve=User(True)):
+            events.append(event)
+            if len(events) == stop_at + 1:
+                assistant.interrupt()
+        assistant.session.model.steps = ["Going on."]
+        assert (await send(assistant, "go on")).text == "Going on."
+        assert_valid(assistant.session.model.requests[-1].messages)
+        if events[-1].outcome == "finished":
+            break
+    assert stop_at > 8
+
+
+async def test_after_a_kill_at_any_record_the_next_request_is_valid(start, project):
+    assistant = start(*SCRIPT)
+    await send(assistant, "do it", approve=User(True))
+    path = assistant.session.conversation.journal.path
+    records = path.read_bytes().splitlines(keepends=True)
+    assert len(records) > 10
+    for kept in range(len(records)):
+        path.write_bytes(b"".join(records[:kept]) + records[kept][:20])
+        assert_valid([*open_conversation(project).messages, Message("user", "go on")])
