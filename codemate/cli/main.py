@@ -1,14 +1,24 @@
 """The `codemate` program."""
 
+import difflib
+import io
+import logging
 import sys
 from importlib import import_module
-from typing import get_args
+from typing import TYPE_CHECKING, NoReturn, get_args
 
 import click
 
 from codemate.cli.place import chosen_flags, chosen_folder, folder_option
 from codemate.errors import CodemateError
+from codemate.workspace.logs import scrub, start_logging
 from codemate.workspace.settings.agent import Mode
+from codemate.workspace.text import printable
+
+if TYPE_CHECKING:
+    from codemate.assistant.opening import Options
+
+log = logging.getLogger(__name__)
 
 # Each command's module is imported only when it is used, which keeps start-up short.
 _COMMANDS = {
@@ -18,6 +28,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "mcp": "serve",
     "acp": "serve",
+    "completion": "completion",
 }
 
 
@@ -32,6 +43,17 @@ class _LazyGroup(click.Group):
             import_module(f"codemate.cli.{_COMMANDS[cmd_name]}"), cmd_name
         )
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _COMMANDS or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        close = difflib.get_close_matches(args[0], _COMMANDS, n=1)
+        mend = (
+            f"Did you mean {close[0]}?" if close else 'To ask, use -p "TEXT"; for a folder, -C DIR.'
+        )
+        raise click.UsageError(f"There is no command {args[0]!r}. {mend}", ctx)
 
 
 @click.group(
@@ -72,29 +94,65 @@ def program(
     **_settings: str | None,
 ) -> None:
     """A coding assistant that knows your repository and remembers how you work."""
+    if context.invoked_subcommand and text is not None:
+        raise click.UsageError("-p takes one argument. Put the whole message in quotes.")
+    if output_format and text is None:
+        raise click.UsageError("--output-format goes with -p.")
+    if latest and resume is not None:
+        raise click.UsageError("Give --continue or --resume, not both.")
+    if resume == "" and text is not None:
+        raise click.UsageError("With -p, --resume needs an id. `codemate -p /resume` lists them.")
     if context.invoked_subcommand:
         return
+
     from codemate.assistant.opening import Options
 
     options = Options(chosen_folder(), chosen_flags(), trust, "" if latest else resume or None)
-    if text is not None:
-        from codemate.cli.oneshot import run_once
+    if text is None:
+        context.exit(_open_interface(options, "/resume" if resume == "" else ""))
 
-        context.exit(run_once(options, text, output_format or "text"))
+    from codemate.cli.oneshot import run_once
+
+    context.exit(run_once(options, text, output_format or "text"))
+
+
+def _open_interface(options: "Options", first_message: str) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise click.UsageError("The interface needs a terminal. In a script, use -p TEXT.")
+
+    from codemate.cli.trusting import ask_for_trust
     from codemate.tui.launch import launch
 
-    context.exit(launch(options, "/resume" if resume == "" else ""))
+    if not options.trust:
+        ask_for_trust(options.folder)
+    return launch(options, first_message)
 
 
 def main() -> None:
-    """Run the program, and turn expected failures into plain lines and exit statuses."""
+    """Run the program, and turn failures into plain lines and exit statuses."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # An ASCII terminal must not lose an answer.
+    log_file = start_logging()
     try:
         sys.exit(program.main(prog_name="codemate", standalone_mode=False))
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
-    except CodemateError as error:
-        click.echo(str(error), err=True)
-        sys.exit(1)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
+    except CodemateError as error:
+        _fail(str(error))
+    except OSError as error:
+        log.exception("The system refused something")
+        _fail(
+            f"{error}. Check that the path exists, that you may use it, and that the disk has room."
+        )
+    except Exception as error:
+        log.exception("codemate crashed")
+        _fail(scrub(f"codemate hit a bug: {type(error).__name__}: {error}. See {log_file}."))
+
+
+def _fail(message: str) -> NoReturn:
+    click.echo(printable(message), err=True)
+    sys.exit(1)

@@ -1,34 +1,87 @@
 """`codemate -p`: one turn with no interface."""
 
 import asyncio
-import json
+import signal
+import sys
+import threading
+from contextlib import suppress
 
 import click
 
+from codemate.assistant.assistant import Assistant
 from codemate.assistant.opening import Options, open_assistant
-from codemate.engine.events import Done, MemoriesUsed, MemoryChanged, Notice, Sources, Text
+from codemate.cli.printing import JsonPrinter, Printer, TextPrinter
+from codemate.engine.events import Done, Notice
+from codemate.engine.request import Attachment
+from codemate.errors import CodemateError
+from codemate.tools.approval import ApprovalRequest, Decision, decline
+from codemate.workspace.text import decode, unify_line_ends
+from codemate.workspace.trust import needing_trust
+
+MAX_PIPED_BYTES = 10_000_000
+_STATUS = {"finished": 0, "failed": 1, "interrupted": 130}
 
 
 def run_once(options: Options, text: str, output_format: str) -> int:
     """Returns the exit status."""
-    return asyncio.run(_run(options, text, output_format))
-
-
-async def _run(options: Options, typed: str, output_format: str) -> int:
     assistant = open_assistant(options)
-    events = [event async for event in assistant.send(typed)]
-    await assistant.close()
-    answer = "".join(event.text for event in events if isinstance(event, Text))
-    sources = [p for event in events if isinstance(event, Sources) for p in event.passages]
-    memories = [m.id for event in events if isinstance(event, MemoriesUsed) for m in event.memories]
-    for event in events:
-        if isinstance(event, Notice | MemoryChanged):
-            click.echo(
-                event.text if isinstance(event, Notice) else event.change.describe(), err=True
-            )
-    if output_format == "text":
-        click.echo("\n".join([answer, *(passage.location for passage in sources)]))
-    else:
-        places = [passage.to_json() for passage in sources]
-        click.echo(json.dumps({"answer": answer, "sources": places, "memories": memories}))
-    return int(any(isinstance(event, Done) and event.outcome == "failed" for event in events))
+    session = assistant.session
+    piped = _read_piped_input()
+    if not text.strip():
+        text, piped = piped, ""
+    if not text.strip():
+        raise click.UsageError("-p needs a message, as its argument or on standard input.")
+    printer: Printer = (
+        TextPrinter()
+        if output_format == "text"
+        else JsonPrinter(session, streaming=output_format == "stream-json")
+    )
+    if not session.trusted and (ignored := needing_trust(session.project)):
+        printer.show(Notice(f"Ignoring {', '.join(ignored)}: add --trust to trust this folder."))
+    attachments = [Attachment("standard input", piped)] if piped.strip() else []
+    return asyncio.run(_run(assistant, text, attachments, printer))
+
+
+async def _run(
+    assistant: Assistant, text: str, attachments: list[Attachment], printer: Printer
+) -> int:
+    async def decline_aloud(request: ApprovalRequest) -> Decision:
+        printer.show(Notice(f"Declined, as -p cannot ask: {request.title}", "warning"))
+        return await decline(request)
+
+    assistant.session.announce = printer.show
+    # Windows has no such handlers; there, asyncio cancels this task at Ctrl+C instead.
+    with suppress(NotImplementedError):
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, assistant.interrupt)
+    status = 1
+    try:
+        async for event in assistant.send(text, approve=decline_aloud, attachments=attachments):
+            printer.show(event)
+            if isinstance(event, Done):
+                status = _STATUS[event.outcome]
+    finally:
+        await assistant.close()
+    printer.finish()
+    return status
+
+
+def _read_piped_input() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    hint = "Waiting for standard input to end. To send none, add </dev/null."
+    reminder = threading.Timer(3, click.echo, [hint], {"err": True})
+    reminder.start()
+    try:
+        content = sys.stdin.buffer.read(MAX_PIPED_BYTES + 1)
+    finally:
+        reminder.cancel()
+    if len(content) > MAX_PIPED_BYTES:
+        raise CodemateError(
+            f"The piped input is over the limit of {MAX_PIPED_BYTES // 1_000_000} MB.",
+            "Pipe less, for example through `tail -n 500`.",
+        )
+    decoded = decode(content)
+    if decoded is None:
+        raise CodemateError("The piped input is not text.", "Attach an image with @shot.png.")
+    return unify_line_ends(decoded.text)

@@ -1,0 +1,157 @@
+"""Prints a turn's events for `-p`: results on standard output, the rest on standard error."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Protocol
+
+import click
+
+from codemate.cli.event_json import event_json, usage_json
+from codemate.engine import events as turn
+from codemate.engine.replay import answer_text
+from codemate.engine.session import Session
+from codemate.retrieval.passage import Passage
+from codemate.workspace.text import encodable, printable
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+
+class Printer(Protocol):
+    def show(self, event: turn.Event) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+class TextPrinter:
+    """A reply is printed once it is whole, since a retry may take back what came before.
+
+    Meanwhile a terminal shows its latest lines.
+    """
+
+    def __init__(self) -> None:
+        self._reply: list[turn.Event] = []
+        self._sources: list[Passage] = []
+        self._answered = False
+        self._preview: Live | None = None
+
+    def show(self, event: turn.Event) -> None:
+        if isinstance(event, turn.Text | turn.Retry):
+            self._reply.append(event)
+            self._start_preview()
+        elif isinstance(event, turn.Sources):
+            self._sources += event.passages
+        elif not isinstance(event, turn.Reasoning | turn.Progress | turn.MemoriesUsed):
+            self._print_reply()
+        if result := _result_line(event):
+            click.echo(printable(result))
+        if remark := _remark(event):
+            click.echo(printable(remark), file=sys.stderr)
+
+    def finish(self) -> None:
+        self._print_reply()
+        if self._answered and self._sources:
+            places = "".join(f"\n  {passage.location}" for passage in self._sources)
+            click.echo(printable(f"\nSources:{places}"))
+        elif self._sources:
+            quoted = (f"{passage.location}\n{passage.text.rstrip()}" for passage in self._sources)
+            click.echo(printable("\n\n".join(quoted)))
+
+    def _print_reply(self) -> None:
+        if self._preview:
+            self._preview.stop()
+            self._preview = None
+        if text := answer_text(self._reply).rstrip():
+            click.echo("\n" * self._answered + printable(text))
+            self._answered = True
+        self._reply.clear()
+
+    def _start_preview(self) -> None:
+        if self._preview or not sys.stdout.isatty():
+            return
+        from rich.live import Live
+        from rich.text import Text
+
+        def latest_lines() -> Text:
+            return Text("\n".join(printable(answer_text(self._reply)).split("\n")[-12:]))
+
+        self._preview = Live(get_renderable=latest_lines, transient=True, refresh_per_second=12)
+        self._preview.start()
+
+
+class JsonPrinter:
+    """One object at the end. When `streaming`, also one line for each event before it."""
+
+    def __init__(self, session: Session, *, streaming: bool) -> None:
+        self._session = session
+        self._streaming = streaming
+        self._events: list[turn.Event] = []
+
+    def show(self, event: turn.Event) -> None:
+        self._events.append(event)
+        if self._streaming and (line := event_json(event)):
+            _print_json(line)
+        if remark := _remark(event):
+            click.echo(printable(remark), err=True)
+
+    def finish(self) -> None:
+        events = self._events
+        done = next(event for event in events if isinstance(event, turn.Done))
+        sources = [p for event in events if isinstance(event, turn.Sources) for p in event.passages]
+        used = [
+            m for event in events if isinstance(event, turn.MemoriesUsed) for m in event.memories
+        ]
+        changes = [event.change for event in events if isinstance(event, turn.MemoryChanged)]
+        results = [line for event in events if (line := _result_line(event))]
+        errors = [e.text for e in events if isinstance(e, turn.Notice) and e.level == "error"]
+        result = {
+            "answer": "\n".join(filter(None, [*results, answer_text(events)])),
+            "sources": [passage.to_json() for passage in sources],
+            "memories": list(dict.fromkeys(memory.id for memory in used)),
+            "conversation": self._session.conversation.id,
+            "usage": usage_json(done.usage),
+            "outcome": done.outcome,
+            "error": errors[-1] if errors and done.outcome == "failed" else None,
+            "memory_changes": [change.to_json() for change in changes],
+            "metadata": dict(done.metadata),
+        }
+        _print_json({"type": "done", **result} if self._streaming else result)
+
+
+def _print_json(value: object) -> None:
+    click.echo(encodable(json.dumps(value, ensure_ascii=False, default=str)).encode())
+
+
+def _result_line(event: turn.Event) -> str:
+    """What an event adds to the result, for front ends that have no screen to open things on."""
+    match event:
+        case turn.MemoryChanged(change) if change.memory and change.memory.origin == "explicit":
+            return change.describe()
+        case turn.Choices(_, choices):
+            return "\n".join(
+                f"{choice.send}  {choice.label}  {choice.detail}" for choice in choices
+            )
+        case turn.Open(fallback=text) | turn.Copy(text):
+            return text
+        case turn.ToolFinished(call_id, result) if call_id.startswith("user_"):
+            return result.text
+        case turn.Image(path, caption):
+            return f"{caption} ({path})" if caption else str(path)
+    return ""
+
+
+def _remark(event: turn.Event) -> str:
+    match event:
+        case turn.Notice(text):
+            return text
+        case turn.Retry(reason, seconds):
+            return f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s."
+        case turn.ToolStarted(summary=summary):
+            return f"· {summary}"
+        case turn.ToolFinished(result=result) if result.failed and not _result_line(event):
+            return "  " + result.text.strip().partition("\n")[0]
+        case turn.MemoryChanged(change) if not _result_line(event):
+            return change.describe()
+        case turn.DoubtfulCitations(reasons):
+            return "\n".join(f"Check {cited}: {reason}" for cited, reason in reasons.items())
+    return ""

@@ -1,0 +1,106 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import threading
+
+import pytest
+
+from tests.support.openai_server import OpenAIServer
+from tests.support.program import COMMAND, run_codemate
+from tests.support.repos import make_repo, write_files
+
+QUESTION = "@workspace how is the session cookie signed?"
+
+
+def test_json_holds_the_answer_sources_memories_and_usage(repo):
+    added = run_codemate(repo, "memory", "add", "answer tersely", "--json")
+    with OpenAIServer("With HMAC.") as server:
+        arguments = "-p", QUESTION, "--output-format", "json"
+        ran = run_codemate(repo / "shop", *arguments, stdin="a piped log", env=server.env)
+    result = json.loads(ran.stdout)
+    assert (ran.returncode, result["answer"]) == (0, "With HMAC.")
+    assert result["sources"][0]["path"] == "shop/sessions.py"
+    assert result["memories"] == [json.loads(added.stdout)["memory"]["id"]]
+    assert result["usage"] == {"input_tokens": 100, "output_tokens": 20, "cost": None}
+    assert "a piped log" in server.sent()
+    exported = run_codemate(repo, "--resume", result["conversation"], "-p", "/export -")
+    assert "With HMAC." in exported.stdout
+
+
+def test_what_needs_approval_is_declined_and_the_model_is_told(repo):
+    with OpenAIServer(("write_file", {"path": "a.txt", "content": "a"}), "I may not.") as server:
+        ran = run_codemate(repo, "-p", "write it", "--output-format", "stream-json", env=server.env)
+    lines = [json.loads(line) for line in ran.stdout.splitlines()]
+    assert [line["failed"] for line in lines if line["type"] == "tool_result"] == [True]
+    assert (lines[-1]["type"], lines[-1]["answer"]) == ("done", "I may not.")
+    assert not (repo / "a.txt").exists()
+    assert "Nobody is there to approve" in server.sent()
+
+
+@pytest.mark.parametrize("kind", ["repository", "no commits", "plain folder"])
+def test_with_no_model_a_question_returns_its_passages(tmp_path, kind):
+    files = {"sign.py": "def sign_cookie(): ...\n"}
+    folder = make_repo(tmp_path / "here", files, commit=kind == "repository")
+    if kind == "plain folder":
+        shutil.rmtree(folder / ".git")
+    ran = run_codemate(tmp_path, "-C", "here", "-p", QUESTION)
+    assert (ran.returncode, ran.stdout) == (0, "sign.py:1\ndef sign_cookie(): ...\n")
+    assert "/model" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "told"),
+    [
+        (["-p", ""], 2, "needs a message"),
+        (["-p", "two", "words"], 2, "no command 'words'"),
+        (["serch"], 2, "Did you mean search?"),
+        (["--output-format", "json"], 2, "goes with -p"),
+        ([], 2, "needs a terminal"),
+        (["--continue", "-p", "hi"], 1, "No conversation"),
+        (["-p", "/nonsense"], 1, "no command /nonsense"),
+    ],
+)
+def test_wrong_input_gives_a_status_and_a_plain_line(repo, arguments, status, told):
+    ran = run_codemate(repo, *arguments)
+    assert (ran.returncode, ran.stdout) == (status, "")
+    assert told in ran.stderr
+    assert "Traceback" not in ran.stderr
+
+
+def test_piped_input_past_the_limit_is_refused(repo):
+    ran = run_codemate(repo, "-p", "read", stdin="x" * 10_000_001)
+    assert (ran.returncode, "10 MB" in ran.stderr) == (1, True)
+
+
+def test_a_projects_settings_count_only_once_it_is_trusted(repo):
+    write_files(repo, {".codemate/config.toml": 'mode = "yolo"'})
+    untrusted = run_codemate(repo, "-p", "/settings mode")
+    assert ('mode = "agent"' in untrusted.stderr, "--trust" in untrusted.stderr) == (True, True)
+    assert 'mode = "yolo"' in run_codemate(repo, "--trust", "-p", "/settings mode").stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="POSIX signals")
+def test_an_interrupt_exits_with_130(repo):
+    asked = threading.Event()
+    with OpenAIServer(lambda _: asked.set() or "word " * 2000, delay=0.05) as server:
+        running = subprocess.Popen(
+            [*COMMAND, "-p", "talk"],
+            cwd=repo,
+            env=os.environ | server.env,
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
+        assert asked.wait(200)
+        running.send_signal(signal.SIGINT)
+        assert b"Traceback" not in running.communicate(timeout=60)[1]
+    assert running.returncode == 130
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_the_completion_script_calls_back_and_gets_commands(repo, shell):
+    assert f"_CODEMATE_COMPLETE={shell}_complete" in run_codemate(repo, "completion", shell).stdout
+    words = {"COMP_WORDS": "codemate memory rec", "COMP_CWORD": "rec" if shell == "fish" else "2"}
+    ran = run_codemate(repo, env=words | {"_CODEMATE_COMPLETE": f"{shell}_complete"})
+    assert "recall" in ran.stdout
