@@ -72,8 +72,10 @@ def index(*, rebuild: bool, verbose: bool) -> None:
     from codemate.retrieval.reporting import describe
 
     with closing(Index(*open_place())) as opened:
+        if rebuild:
+            opened.clear()
         with _progress_bars() as watcher:
-            opened.build(watcher, afresh=rebuild)
+            opened.build(watcher)
         if opened.status.notice:
             click.echo(opened.status.notice, err=True)
         click.echo(printable(describe(opened.report(), every_file=verbose)))

@@ -29,6 +29,8 @@ __all__ = ["Index", "IndexStatus", "Symbol"]
 
 log = logging.getLogger(__name__)
 
+_MANY_FILES = 2_000
+
 # Told the stage ("Indexing" or "Vectors"), how much of it is done, and its total.
 Watcher = Callable[[str, int, int], None]
 
@@ -52,6 +54,7 @@ class Index:
         self._background: threading.Thread | None = None
         self._wake = threading.Event()
         self._makes_vectors = False
+        self._parsing = 0
 
     def start(self, *, vectors: bool = True) -> None:
         """Bring the index up to date in the background, and keep its vectors so."""
@@ -67,6 +70,7 @@ class Index:
         """Stop making vectors. Keywords stay fresh, since every search needs them."""
         self.paused = True
         self._embedders.stop()
+        self._wake.set()
 
     def resume(self) -> None:
         """Go on making vectors, also after a failure."""
@@ -83,6 +87,11 @@ class Index:
             self._background.join(timeout=2)
         if self._opened_vectors:
             self._opened_vectors.close()
+
+    @property
+    def is_building(self) -> bool:
+        """Whether so many files are being parsed that a search would have to wait for seconds."""
+        return self._parsing > _MANY_FILES
 
     def files(self) -> list[str]:
         """Sorted paths, without files of secrets. In a huge tree, as they were a moment ago."""
@@ -134,15 +143,25 @@ class Index:
         try:
             snapshot = self._store.refresh(self._progress("Indexing", watcher))
         finally:
+            self._parsing = 0
             if self.status.label.startswith("Indexing"):
                 self._rest()
         if snapshot is not before:
             self._wake.set()
         return snapshot
 
-    def build(self, watcher: Watcher | None = None, *, afresh: bool = False) -> None:
+    @property
+    def latest(self) -> "Snapshot":
+        """The keyword index as the last search left it."""
+        return self._store.snapshot
+
+    def clear(self) -> None:
+        """Forget every parsed file. Vectors stay, since they are keyed by their text."""
+        self._store.prepare(afresh=True)
+
+    def build(self, watcher: Watcher | None = None) -> None:
         """Build everything now, wherever the project is. A failing model only leaves a notice."""
-        self._store.prepare(afresh=afresh)
+        self._store.prepare()
         self._fill(self.snapshot(watcher), watcher)
 
     def report(self) -> IndexReport:
@@ -173,14 +192,14 @@ class Index:
     def _vectors(self) -> "Vectors | None":
         """Follows the setting, which can change during a session."""
         model = self.settings.retrieval.embedding_model
-        if model == "none":
+        if model.lower() in ("", "none"):
             return None
 
         from codemate.retrieval.vectors.vectors import Vectors
 
         with self._lock:
             if self._opened_vectors is None or self._opened_vectors.model != model:
-                self._opened_vectors = Vectors(self.project, model)
+                self._opened_vectors = Vectors(self.project, self.settings)
             return self._opened_vectors
 
     def _may_index(self) -> bool:
@@ -225,6 +244,7 @@ class Index:
     def _progress(self, stage: str, watcher: Watcher | None) -> Callable[[int, int], None]:
         def show(done: int, total: int) -> None:
             self.status = IndexStatus(f"{stage} {done * 100 // total}%", True, self.status.notice)
+            self._parsing = total - done if stage == "Indexing" else 0
             if watcher:
                 watcher(stage, done, total)
 

@@ -1,6 +1,7 @@
 """Answers a query from one snapshot, with passages read from the disk."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from codemate.retrieval.passage import Passage
 from codemate.retrieval.ranking.evidence import Evidence
 from codemate.retrieval.ranking.ranker import rank
-from codemate.retrieval.ranking.relevance import relevance
+from codemate.retrieval.ranking.relevance import Relevance
 from codemate.retrieval.reading.source import chunk_text, read_lines
 from codemate.retrieval.results import Found
 from codemate.retrieval.store.arrays import Array
@@ -28,19 +29,31 @@ def files_under(snapshot: Snapshot, under: str) -> Array:
 
 
 def best_passages(root: Path, evidence: Evidence, wanted: int, files: Array) -> Iterator[Found]:
-    snapshot = evidence.snapshot
-    lines_of = cache(partial(read_lines, root))
+    reader, relevance = PassageReader(root, evidence.snapshot), Relevance(evidence)
     for hit in rank(evidence, wanted, files):
-        path = snapshot.paths[snapshot.chunk_files[hit.chunk]]
-        start, end = (int(snapshot.column(f"chunk.{edge}")[hit.chunk]) for edge in ("start", "end"))
-        lines = lines_of(path)
-        if start <= len(lines):  # The file may have shrunk in the last few milliseconds.
-            text = without_secrets(chunk_text(lines, start, end))
-            symbol = snapshot.string("chunk.symbol", hit.chunk)
-            passage = Passage(path, start, min(end, len(lines)), text, hit.score, symbol)
-            yield Found(passage, hit.reasons, relevance(evidence, hit.chunk))
+        if passage := reader.chunk(hit.chunk):
+            yield Found(replace(passage, score=hit.score), hit.reasons, relevance.of(hit.chunk))
 
 
-def without_secrets(text: str) -> str:
-    """Files that hold keys are not indexed; this catches the odd password, line by line."""
-    return text if redact(text) == text else "\n".join(map(redact, text.split("\n")))
+class PassageReader:
+    """Reads each file once."""
+
+    def __init__(self, root: Path, snapshot: Snapshot) -> None:
+        self.lines = cache(partial(read_lines, root))
+        self._snapshot = snapshot
+
+    def chunk(self, chunk: int) -> Passage | None:
+        """None when the file has shrunk since the snapshot was taken."""
+        snapshot = self._snapshot
+        path = snapshot.paths[snapshot.chunk_files[chunk]]
+        start, end = (int(snapshot.column(f"chunk.{edge}")[chunk]) for edge in ("start", "end"))
+        if end > len(self.lines(path)):
+            return None
+        return replace(self.span(path, start, end), symbol=snapshot.string("chunk.symbol", chunk))
+
+    def span(self, path: str, start: int, end: int) -> Passage:
+        text = chunk_text(self.lines(path), start, end)
+        # Files that hold keys are not indexed. This catches the odd password, keeping lines whole.
+        if redact(text) != text:
+            text = "\n".join(map(redact, text.split("\n")))
+        return Passage(path, start, end, text)

@@ -58,6 +58,7 @@ class Query:
     paths: list[str]
     frames: list[Frame]
     wanted: frozenset[Role]
+    has_code: bool
 
 
 def read_query(text: str) -> Query:
@@ -83,6 +84,7 @@ def read_query(text: str) -> Query:
         title_names=_names(title),
         paths=list(dict.fromkeys(path.replace("\\", "/") for path in _PATH.findall(text))),
         frames=_frames(text),
+        has_code="`" in text or "()" in text or looks_like_code(text),
         wanted=frozenset(role for role, asks in _requests().items() if asks.search(title)),
     )
 

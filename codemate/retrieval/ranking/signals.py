@@ -15,7 +15,6 @@ from codemate.retrieval.reading import terms
 from codemate.retrieval.reading.languages import Kind
 from codemate.retrieval.reading.roles import Role
 from codemate.retrieval.store.arrays import Array
-from codemate.retrieval.store.postings import spread_out
 
 Signal = Callable[[Candidates], Array]
 SIGNALS: dict[str, Signal] = {}
@@ -316,16 +315,7 @@ def test_name(c: Candidates) -> Array:
 @signal
 def central(c: Candidates) -> Array:
     """many files use what it defines"""
-    snapshot = c.snapshot
-    sizes = snapshot.column("file.symbols")[c.files]
-    symbols = spread_out(snapshot.first_symbols[c.files], sizes)
-    owners = np.repeat(np.arange(len(c.files)), sizes)
-    kept = snapshot.column("symbol.kind")[symbols] == Kind.TYPE
-    names, groups = np.unique(snapshot.column("symbol.term")[symbols[kept]], return_inverse=True)
-    users = snapshot.frequencies("mentions", names) / np.maximum(
-        snapshot.frequencies("defines", names), 1
-    )
-    return relative(np.log1p(np.bincount(owners[kept], users[groups], len(c.files))))
+    return relative(np.log1p(c.snapshot.users_of_types(c.files)))
 
 
 @signal

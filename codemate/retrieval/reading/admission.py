@@ -18,7 +18,7 @@ _LONG_LINE = 1_000
 _LONG_PARAGRAPH = 30_000
 _COMMENT_MARKS = ("#", "//", "/*", "*", "<!--", "--", ";", '"""')
 # Searching whole files for every shape of secret would double the time to index them.
-_KEY_HINTS = re.compile(r"sk-|[sr]k_live_|AIza|A[KS]IA|gh[pousr]_|github_pat_|glpat-|xox[abprs]-")
+_KEY_STARTS = ("sk-", "sk_live_", "AIza", "AKIA", "ghp_", "gho_", "github_pat_", "glpat-", "xox")
 _PRIVATE_KEY = re.compile(r"""PRIVATE KEY(?: BLOCK)?-----(?:[\s"'+,]|\\[rn])*[\w+/=-]{8}""")
 _PLACEHOLDER = re.compile(r"example|sample|dummy|your|xxxx|0000", re.IGNORECASE)
 
@@ -78,15 +78,14 @@ def _is_minified(path: str, text: str) -> bool:
 
 
 def _holds_key(text: str) -> bool:
-    if _PRIVATE_KEY.search(text):
+    if "PRIVATE KEY" in text and _PRIVATE_KEY.search(text):
         return True
-    for hint in _KEY_HINTS.finditer(text):
-        start = hint.start()
-        before, candidate = text[max(start - 1, 0) : start], text[start : start + 100]
-        word = re.split(r"[^\w-]", candidate, maxsplit=1)[0]
-        if not before.isalnum() and find_secret(word) and not _PLACEHOLDER.search(word):
-            return True
-    return False
+    return any(
+        find_secret(word) and not _PLACEHOLDER.search(word)
+        for start in _KEY_STARTS
+        if start in text
+        for word in re.findall(rf"{start}(?<![\w-]{start})[\w-]+", text)
+    )
 
 
 @cache

@@ -6,6 +6,7 @@ Runs of terms travel as packed bytes, which Python joins and numpy reads at the 
 import re
 import struct
 import unicodedata
+from array import array
 from collections.abc import Callable, Iterable
 from functools import cache
 from zlib import crc32
@@ -22,6 +23,8 @@ _SCRIPT_RUNS = re.compile(rf"([{_CJK}]+)|([^\W{_CJK}]+)")
 _SEPARATORS = bytes(
     code if code > 127 or chr(code).isalnum() or chr(code) == "_" else 32 for code in range(256)
 )
+_CHARACTERS_AND_NAMES = re.compile(r"[\u3400-\u9fff]|[A-Za-z_]\w{3,}", re.ASCII)
+_pack_one = struct.Struct("=I").pack
 _LONGEST_NAME = 80  # Anything longer is encoded data.
 _MEMO_SIZE = 400_000
 
@@ -59,8 +62,7 @@ def exact_term(name: str) -> int:
 
 
 def pack(terms: Iterable[int]) -> bytes:
-    listed = list(terms)
-    return struct.pack(f"={len(listed)}I", *listed)
+    return array("I", terms).tobytes()
 
 
 def unpack(packed: bytes) -> Terms:
@@ -100,17 +102,30 @@ class _Memo(dict[bytes, bytes]):
         return packed
 
 
+def _is_one_word(token: str) -> bool:
+    """Most tokens are, and this is far quicker to tell than by splitting them."""
+    return token.isalpha() and token[1:].islower() and (token.isascii() or max(token) < "\u2e80")
+
+
+def _words(token: str) -> bytes:
+    if _is_one_word(token):
+        return _pack_one(term(token.casefold()))
+    return b"".join([_WORD_TERMS[word.encode()] for word in split_words(token)])
+
+
 def _compounds(token: str) -> bytes:
-    if not token.isascii():
-        # One Chinese character is often a word, and a name may touch Chinese text without a space.
-        found = re.findall(r"[\u3400-\u9fff]|[A-Za-z_]\w{3,}", token, re.ASCII)
-        return b"".join(_compounds(one) if one.isascii() else pack([term(one)]) for one in found)
-    words = split_words(token)
-    return pack([term("".join(words))]) if len(words) > 1 else b""
+    if _is_one_word(token):
+        return b""
+    if token.isascii():
+        words = split_words(token)
+        return _pack_one(term("".join(words))) if len(words) > 1 else b""
+    # One Chinese character is often a word, and a name may touch Chinese text without a space.
+    found = _CHARACTERS_AND_NAMES.findall(token)
+    return b"".join([_compounds(one) if one.isascii() else _pack_one(term(one)) for one in found])
 
 
-_STEMS = _Memo(lambda word: pack([term(word)]))
-_WORDS = _Memo(lambda token: b"".join([_STEMS[word.encode()] for word in split_words(token)]))
+_WORD_TERMS = _Memo(lambda word: _pack_one(term(word)))
+_WORDS = _Memo(_words)
 _COMPOUNDS = _Memo(_compounds)
 
 

@@ -74,7 +74,7 @@ def build_segment(
 
 class _Builder:
     def __init__(self) -> None:
-        self._columns: dict[str, list[Any]] = defaultdict(list)
+        self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
 
     def add(self, path: str, content: bytes) -> Outcome:
         text = text_of(content)
@@ -96,16 +96,17 @@ class _Builder:
             role=role,
             chunks=len(layout.chunks),
             symbols=len(layout.definitions),
+            mentions=b"".join(uses),
+            paths=terms.text_terms(path),
         )
-        self._append("field", mentions=b"".join(uses), paths=terms.text_terms(path))
         return key
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {name: np.array(self._columns[name], kind) for name, kind in _NUMBERS.items()}
-        arrays |= {name: pack_strings(self._columns[name]) for name in _STRINGS}
-        arrays["use.term"] = terms.unpack(b"".join(self._columns["field.mentions"]))
-        for field in FIELDS:
-            arrays |= invert(field, self._columns.pop(f"field.{field}", []))
+        arrays = {name: np.array(self._column(name), kind) for name, kind in _NUMBERS.items()}
+        arrays |= {name: pack_strings(self._column(name)) for name in _STRINGS}
+        arrays["use.term"] = terms.unpack(b"".join(self._column("file.mentions")))
+        for field, table in FIELDS.items():
+            arrays |= invert(field, self._column(f"{table}.{field}"))
         return arrays
 
     def _add_chunk(
@@ -124,8 +125,9 @@ class _Builder:
             end=chunk.end_line,
             symbol=chunk.symbol,
             uses=len(uses) // 4,
+            words=words + terms.compound_terms(tokens),
+            pairs=pairs,
         )
-        self._append("field", words=words + terms.compound_terms(tokens), pairs=pairs)
         return uses
 
     def _add_symbols(self, layout: Layout) -> None:
@@ -144,13 +146,13 @@ class _Builder:
                 end=definition.end_line,
                 chunk=max(bisect_right(starts, definition.start_line) - 1, 0),
                 term=terms.exact_term(definition.name),
-            )
-            self._append(
-                "field",
                 names=terms.text_terms(definition.name),
                 defines=terms.pack(map(terms.exact_term, names)),
             )
 
     def _append(self, table: str, /, **row: object) -> None:
-        for name, value in row.items():
-            self._columns[f"{table}.{name}"].append(value)
+        self._rows[table].append(row)
+
+    def _column(self, name: str) -> list[Any]:
+        table, _, column = name.partition(".")
+        return [row[column] for row in self._rows[table]]

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from codemate.retrieval.reading.languages import Kind
 from codemate.retrieval.reading.terms import Terms, exact_term
 from codemate.retrieval.store.arrays import Array, Strings, load_arrays
 from codemate.retrieval.store.manifest import Manifest
-from codemate.retrieval.store.postings import Matches, Postings
+from codemate.retrieval.store.postings import Matches, Postings, spread_out
 from codemate.retrieval.store.segment import FIELDS
 
 
@@ -96,6 +97,17 @@ class Snapshot:
         counts = segment.arrays["chunk.uses"]
         start = int(counts[:number].sum())
         return segment.arrays["use.term"][start : start + counts[number]]
+
+    def users_of_types(self, files: Array) -> Array:
+        """For each of `files`, how often other files mention the types that it defines."""
+        sizes = self.column("file.symbols")[files]
+        symbols = spread_out(self.first_symbols[files], sizes)
+        is_type = self.column("symbol.kind")[symbols] == Kind.TYPE
+        names, groups = np.unique(self.column("symbol.term")[symbols[is_type]], return_inverse=True)
+        definers = np.maximum(self.frequencies("defines", names), 1)
+        users = self.frequencies("mentions", names) / definers
+        owners = np.repeat(np.arange(len(files)), sizes)[is_type]
+        return np.bincount(owners, users[groups], len(files))
 
     def chunks_of(self, file: int) -> range:
         return range(self.first_chunks[file], self.first_chunks[file + 1])

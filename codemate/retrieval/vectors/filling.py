@@ -38,16 +38,14 @@ def missing_chunks(snapshot: Snapshot, wanted: Array, shelf: Shelf) -> Array:
 
 
 def fill(
-    root: Path,
+    job: Message,
     snapshot: Snapshot,
-    model: str,
+    wanted: Array,
     shelf: Shelf,
     children: Children,
     on_progress: OnProgress,
-    wanted: Array | None = None,
 ) -> list[str]:
-    """Returns the files that were passed over because the model hung or crashed on them."""
-    wanted = wanted_chunks(snapshot) if wanted is None else wanted
+    """`job` is what the worker is told besides each batch. Returns the files passed over."""
     if not len(missing_chunks(snapshot, wanted, shelf)):
         return []
     with locked(shelf.lock_path, children):
@@ -61,7 +59,6 @@ def fill(
             on_progress(done, len(wanted))
 
         advance(0)
-        job = {"root": str(root), "model": model, "folder": str(shelf.path.parent)}
         return _run(job, _batches(snapshot, missing), children, advance)
 
 

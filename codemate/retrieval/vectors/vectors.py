@@ -1,5 +1,6 @@
 """One embedding model's view of a project: fills its shelf, and answers queries from it."""
 
+import os
 import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
@@ -11,10 +12,11 @@ from codemate.retrieval.ranking.evidence import Neighbours
 from codemate.retrieval.store.arrays import Array
 from codemate.retrieval.store.building import OnProgress
 from codemate.retrieval.store.snapshot import Snapshot
-from codemate.retrieval.vectors.filling import fill
+from codemate.retrieval.vectors.filling import fill, wanted_chunks
 from codemate.retrieval.vectors.shelf import Shelf
 from codemate.retrieval.vectors.wording import query_wording
 from codemate.workspace.project import Project
+from codemate.workspace.settings import Settings
 
 if TYPE_CHECKING:
     from codemate.retrieval.vectors.nearest import NearestChunks
@@ -24,18 +26,35 @@ QUERY_PATIENCE = 20.0
 
 
 class Vectors:
-    def __init__(self, project: Project, model: str) -> None:
-        self.model = model
-        self.shelf = Shelf(project.cache_folder / "vectors", model)
+    def __init__(self, project: Project, settings: Settings) -> None:
+        self.model = settings.retrieval.embedding_model
+        self.shelf = Shelf(project.cache_folder / "vectors", self.model)
+        self._settings = settings
         self._root = project.root
         self._embedder: Embedder | None = None
         self._embedding = threading.Lock()
         self._loaded: tuple[tuple[int, ...], NearestChunks | None] = ((), None)
         self._failed = False
 
-    def fill(self, snapshot: Snapshot, children: Children, on_progress: OnProgress) -> list[str]:
+    def fill(
+        self,
+        snapshot: Snapshot,
+        children: Children,
+        on_progress: OnProgress,
+        wanted: Array | None = None,
+    ) -> list[str]:
         """Make the missing vectors. Returns the files on which the model hung or crashed."""
-        return fill(self._root, snapshot, self.model, self.shelf, children, on_progress)
+        settings = self._settings
+        job = {
+            "root": str(self._root),
+            "folder": str(self.shelf.path.parent),
+            # The child works in another folder, where a relative path would mean something else.
+            "model": os.path.abspath(self.model) if self.model.startswith(".") else self.model,
+            "shelf": self.model,
+            "endpoint": {"model": settings.model, "api_base": settings.api_base},
+        }
+        wanted = wanted_chunks(snapshot) if wanted is None else wanted
+        return fill(job, snapshot, wanted, self.shelf, children, on_progress)
 
     def begin(self, query: str) -> "Future[Array] | None":
         """Start embedding `query`, while the caller checks the files. None without vectors."""
@@ -46,7 +65,7 @@ class Vectors:
         def embed() -> None:
             try:
                 with self._embedding:
-                    self._embedder = self._embedder or open_embedder(self.model)
+                    self._embedder = self._embedder or open_embedder(self.model, self._settings)
                     assert self._embedder
                     vector.set_result(self._embedder.embed([query_wording(query)])[0])
             except Exception as error:  # Raised again where the result is asked for.

@@ -6,14 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from codemate.models.embedding import open_embedder
+from codemate.models.embedding import Embedder, open_embedder
 from codemate.retrieval.children import Message, serve
 from codemate.retrieval.reading.source import chunk_key, chunk_text, read_lines
 from codemate.retrieval.vectors.shelf import Shelf
 from codemate.retrieval.vectors.wording import chunk_wording
 from codemate.workspace.secrets import redact
+from codemate.workspace.settings import Settings
 
-_open = cache(open_embedder)
+
+@cache
+def _open(name: str, model: str, api_base: str) -> Embedder | None:
+    return open_embedder(name, Settings(model=model, api_base=api_base))
 
 
 def run(job: Message, note: Callable[[Message], None]) -> Message:
@@ -25,9 +29,9 @@ def run(job: Message, note: Callable[[Message], None]) -> Message:
             # A chunk that has been edited since it was indexed waits for the next round.
             if chunk_key(path, symbol, text) == key:
                 wordings[key] = chunk_wording(path, symbol, redact(text))
-    if wordings and (embedder := _open(job["model"])):
+    if wordings and (embedder := _open(job["model"], **job["endpoint"])):
         vectors = embedder.embed(list(wordings.values()))
-        Shelf(Path(job["folder"]), job["model"]).append(np.fromiter(wordings, np.int64), vectors)
+        Shelf(Path(job["folder"]), job["shelf"]).append(np.fromiter(wordings, np.int64), vectors)
     return {}
 
 

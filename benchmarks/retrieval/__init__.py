@@ -1,0 +1,1 @@
+"""Accuracy and speed of search, and the fitting of its weights."""

@@ -1,0 +1,47 @@
+"""Visits the commits that cases name, oldest first, so that each index builds on the last."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from benchmarks.repositories import add_clones_option, check_out
+from codemate.retrieval.index import Index
+from codemate.workspace.project import open_project
+from codemate.workspace.settings import Settings
+from codemate.workspace.settings.loading import with_setting
+
+
+def add_place_options(parser):
+    parser.add_argument("data", type=Path, help="the folder of retrieval-*.jsonl")
+    parser.add_argument(
+        "--work",
+        type=Path,
+        required=True,
+        help="a folder that keeps clones and indexes",
+    )
+    add_clones_option(parser)
+
+
+def by_commit(cases, options):
+    """(repository, commit, its cases), in the order in which to visit them."""
+    for repo in dict.fromkeys(case.repo for case in cases):
+        root = check_out(repo, root_of(repo, options), options.clones)
+        own = [case for case in cases if case.repo == repo]
+        commits = {case.commit for case in own}
+        listing = ["git", "-C", str(root), "rev-list", "--no-walk", "--reverse", *commits]
+        for commit in subprocess.check_output(listing, text=True).split():
+            yield repo, commit, [case for case in own if case.commit == commit]
+
+
+def root_of(repo, options):
+    return options.work.resolve() / "repositories" / repo.replace("/", "+")
+
+
+def move_to(repo, commit, options):
+    return check_out(repo, root_of(repo, options), options.clones, commit)
+
+
+def open_index(root, options, embedding_model="none"):
+    os.environ["CODEMATE_HOME"] = str(options.work.resolve() / "home")
+    settings = with_setting(Settings(), "retrieval.embedding_model", embedding_model, "benchmark")
+    return Index(open_project(root), settings)

@@ -1,0 +1,71 @@
+"""Outlines a repository: its folders, and its most telling files with what they define."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from codemate.models.tokens import count_tokens
+from codemate.retrieval.ranking.scoring import relative, top
+from codemate.retrieval.reading.languages import Kind
+from codemate.retrieval.reading.roles import Role
+from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.store.snapshot import Snapshot
+
+_FILES = 200
+_FOLDERS = 20
+_NAMES_PER_FILE = 8
+
+
+def outline(snapshot: Snapshot, files: Array, first: Sequence[str], tokens: int) -> str:
+    """Of the files that the mask `files` allows, within `tokens`. The paths `first` lead."""
+    ranked = important_files(snapshot, files, _FILES)
+    leading = {path: place for place, path in enumerate(dict.fromkeys(first))}
+    near = [file for file in np.flatnonzero(files) if snapshot.paths[file] in leading]
+    near.sort(key=lambda file: leading[snapshot.paths[file]])
+    lines = []
+    folders = _folders([snapshot.paths[file] for file in np.flatnonzero(files)])
+    described = (_describe(snapshot, file) for file in dict.fromkeys([*near, *ranked]))
+    for line in filter(None, (part for parts in ([folders], described) for part in parts)):
+        tokens -= count_tokens(line) + 1
+        if tokens < 0:
+            break
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def important_files(snapshot: Snapshot, files: Array, count: int) -> list[int]:
+    """Source first, by how much other files use it, how often it changes, and its size."""
+    churn = np.bincount(snapshot.changes[1], minlength=len(files))
+    guess = relative(np.log1p(churn)) + relative(np.log1p(snapshot.file_lengths))
+    guess = (guess + 3 * (snapshot.column("file.role") == Role.SOURCE)) * files
+    shortlist = top(guess, 2 * count)
+    worth = guess[shortlist] + relative(np.log1p(snapshot.users_of_types(shortlist)))
+    return [int(file) for file in shortlist[np.argsort(-worth, kind="stable")][:count]]
+
+
+def _folders(paths: Sequence[str]) -> str:
+    """The largest folders, one level down, or two inside a folder that holds most of the files."""
+    tops = Counter(path.partition("/")[0] for path in paths)
+    counts = Counter(
+        "/".join(parts[: 2 if len(parts) > 1 and tops[parts[0]] > len(paths) / 3 else 1])
+        for path in paths
+        if (parts := path.split("/")[:-1])
+    )
+    listed = ", ".join(f"{name}/ ({size})" for name, size in sorted(counts.most_common(_FOLDERS)))
+    return f"Folders, with their number of files: {listed}" if listed else ""
+
+
+def _describe(snapshot: Snapshot, file: int) -> str:
+    kinds, starts, ends = (snapshot.column(f"symbol.{name}") for name in ("kind", "start", "end"))
+    outermost, covered = [], 0
+    for row in snapshot.symbols_of(file):
+        if kinds[row] != Kind.SCOPE and starts[row] > covered:
+            outermost.append(row)
+            covered = ends[row]
+    if len(outermost) == 1:  # One class or module wraps the file, so its members say more.
+        outermost = [row for row in snapshot.symbols_of(file) if kinds[row] <= Kind.FUNCTION]
+    outermost.sort(key=lambda row: (kinds[row], starts[row] - ends[row]))
+    names = dict.fromkeys(snapshot.string("symbol.name", row) for row in outermost[:40])
+    public = sorted(names, key=lambda name: name.startswith("_"))[:_NAMES_PER_FILE]
+    return f"{snapshot.paths[file]}: {', '.join(public)}" if public else snapshot.paths[file]

@@ -1,0 +1,32 @@
+"""Tells the kinds of question apart that a plain search would serve badly."""
+
+import re
+from functools import cache
+
+from codemate.retrieval.tables import table
+
+_LOOKED_AT = 600
+_SELF_CONTAINED_WORDS = 25
+
+
+def wants_overview(question: str) -> bool:
+    return _matches("overview", question)
+
+
+def is_follow_up(question: str) -> bool:
+    """Whether its subject is in an earlier turn, as in "and where is that tested?"."""
+    return len(question.split()) < _SELF_CONTAINED_WORDS and _matches("follow_up", question)
+
+
+def is_foreign(question: str) -> bool:
+    """Whether it is in another language than English, which nearly all identifiers are in."""
+    return _matches("foreign", question.partition("\n")[0])
+
+
+def _matches(kind: str, question: str) -> bool:
+    return bool(_pattern(kind).search(question.strip()[:_LOOKED_AT]))
+
+
+@cache
+def _pattern(kind: str) -> re.Pattern[str]:
+    return re.compile(table("words")["question"][kind], re.VERBOSE | re.IGNORECASE)
