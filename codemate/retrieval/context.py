@@ -29,8 +29,8 @@ def whole_files(
     if snapshot.column("file.bytes")[files].sum() > tokens * _BYTES_PER_TOKEN:
         return None
     reader = PassageReader(root, snapshot)
-    passages = []
-    for file in np.flatnonzero(files):
+    passages: list[Passage] = []
+    for file in np.flatnonzero(files).tolist():
         path = snapshot.paths[file]
         if suffix_of(path) == "ipynb":
             passages += filter(None, map(reader.chunk, snapshot.chunks_of(file)))
@@ -48,7 +48,7 @@ def introduction(root: Path, snapshot: Snapshot, files: Array) -> Iterator[Passa
     reader = PassageReader(root, snapshot)
     pages = [
         file
-        for file in np.flatnonzero(files)
+        for file in np.flatnonzero(files).tolist()
         if _FRONT_PAGE.fullmatch(snapshot.paths[file].rpartition("/")[2])
     ]
     depths = {file: snapshot.paths[file].count("/") for file in pages}

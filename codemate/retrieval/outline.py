@@ -21,10 +21,10 @@ def outline(snapshot: Snapshot, files: Array, first: Sequence[str], tokens: int)
     """Of the files that the mask `files` allows, within `tokens`. The paths `first` lead."""
     ranked = important_files(snapshot, files, _FILES)
     leading = {path: place for place, path in enumerate(dict.fromkeys(first))}
-    near = [file for file in np.flatnonzero(files) if snapshot.paths[file] in leading]
+    near = [file for file in np.flatnonzero(files).tolist() if snapshot.paths[file] in leading]
     near.sort(key=lambda file: leading[snapshot.paths[file]])
     lines = []
-    folders = _folders([snapshot.paths[file] for file in np.flatnonzero(files)])
+    folders = _folders([snapshot.paths[file] for file in np.flatnonzero(files).tolist()])
     described = (_describe(snapshot, file) for file in dict.fromkeys([*near, *ranked]))
     for line in filter(None, (part for parts in ([folders], described) for part in parts)):
         tokens -= count_tokens(line) + 1
