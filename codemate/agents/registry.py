@@ -58,7 +58,7 @@ class Registry:
         """Read every agent and skill again, and wait until each has loaded or failed."""
         plugins.forget_imported_files()
         await self._discover(announce=False)
-        await self._loaded()
+        await self.loaded()
 
     async def ready_for(self, typed: str) -> None:
         """If `typed` may address an agent that is still loading, wait; if it failed, say why."""
@@ -67,7 +67,7 @@ class Registry:
         if not name or any(name == find.name for find in self._fixed):
             return
         while self._is_undecided(name):
-            await self._loaded(asyncio.FIRST_COMPLETED)
+            await self.loaded(asyncio.FIRST_COMPLETED)
         for find in self.finds:
             if find.name == name and find.problem and name not in self.agents:
                 raise CodemateError(f"@{name} is not loaded. {find.problem}")
@@ -138,7 +138,8 @@ class Registry:
             if find.agents or loading.done:
                 return
 
-    async def _loaded(self, when: str = asyncio.ALL_COMPLETED) -> None:
+    async def loaded(self, when: str = asyncio.ALL_COMPLETED) -> None:
+        """Wait until the Python agents have loaded, failed or overrun their time."""
         waiting = [asyncio.create_task(e.wait()) for e in self._loading.values() if not e.is_set()]
         try:
             await (asyncio.wait(waiting, return_when=when) if waiting else asyncio.sleep(0))

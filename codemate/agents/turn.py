@@ -141,7 +141,7 @@ class Turn:
         """The image that a litellm image model, such as `dall-e-3`, makes for `prompt`."""
         from codemate.models.images import generate_image
 
-        return await generate_image(prompt, model)
+        return await generate_image(prompt, model, self._session.settings)
 
     # The repository and the memory
 

@@ -1,0 +1,35 @@
+"""`codemate mcp` and `codemate acp`."""
+
+import asyncio
+
+import click
+
+from codemate.cli.place import (
+    chosen_flags,
+    chosen_folder,
+    folder_option,
+    open_place,
+    trusts_for_this_run,
+)
+from codemate.workspace.logs import start_logging
+
+
+@click.command()
+@folder_option
+def mcp() -> None:
+    """Serve search and memory to other assistants, over MCP."""
+    from codemate.serve.mcp import serve_mcp
+
+    start_logging()
+    asyncio.run(serve_mcp(*open_place()))
+
+
+@click.command()
+@folder_option
+def acp() -> None:
+    """Run inside an editor, over the Agent Client Protocol."""
+    from codemate.assistant.opening import Options
+    from codemate.serve.acp.server import serve_acp
+
+    start_logging()
+    asyncio.run(serve_acp(Options(chosen_folder(), chosen_flags(), trusts_for_this_run())))

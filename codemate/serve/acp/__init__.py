@@ -1,0 +1,1 @@
+"""Runs codemate inside editors that speak the Agent Client Protocol."""

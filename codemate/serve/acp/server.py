@@ -1,0 +1,137 @@
+"""Answers an editor's requests: one Chat for each of its sessions."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, cast
+
+import acp
+from acp import schema
+
+from codemate.assistant.opening import Options, open_assistant
+from codemate.engine.archive import saved_conversations
+from codemate.engine.events import Notice
+from codemate.errors import CodemateError
+from codemate.serve.acp.chat import Chat
+from codemate.serve.acp.content import server_entries
+from codemate.serve.acp.stdio import protocol_streams
+from codemate.workspace.project import open_project
+from codemate.workspace.trust import needing_trust
+
+_INVALID_PARAMS = -32602
+
+
+async def serve_acp(options: Options) -> None:
+    """Serve on standard input and output until the editor hangs up."""
+    server = Server(options)
+    async with protocol_streams() as (reader, writer):
+        try:
+            # The SDK answers "method not found" for the optional methods that are missing here.
+            await acp.run_agent(cast(acp.Agent, server), writer, reader)
+        finally:
+            await asyncio.gather(*(chat.close() for chat in server.chats.values()))
+
+
+class Server:
+    """The SDK calls these methods by name. `options` are the command line's."""
+
+    def __init__(self, options: Options) -> None:
+        self.chats: dict[str, Chat] = {}
+        self._options = options
+
+    def on_connect(self, editor: acp.Client) -> None:
+        self._editor = editor
+
+    async def initialize(self, **_: Any) -> schema.InitializeResponse:
+        capabilities = schema.AgentCapabilities(
+            load_session=True,
+            prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+            mcp_capabilities=schema.McpCapabilities(http=True, sse=True),
+            session_capabilities=schema.SessionCapabilities(
+                list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+            ),
+        )
+        return schema.InitializeResponse(
+            protocol_version=acp.PROTOCOL_VERSION,
+            agent_capabilities=capabilities,
+            agent_info=schema.Implementation(name="codemate", version=version("codemate")),
+            auth_methods=[],
+        )
+
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[object] | None = None, **_: Any
+    ) -> schema.NewSessionResponse:
+        chat = self._open(cwd, mcp_servers, None)
+        chat.start()
+        return schema.NewSessionResponse(session_id=chat.id, modes=chat.modes)
+
+    async def load_session(
+        self, cwd: str, session_id: str, mcp_servers: Sequence[object] | None = None, **_: Any
+    ) -> schema.LoadSessionResponse:
+        await self.close_session(session_id)
+        chat = self._open(cwd, mcp_servers, session_id)
+        await chat.show_history()
+        chat.start()
+        return schema.LoadSessionResponse(modes=chat.modes)
+
+    async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
+        with _as_request_error():
+            project = open_project(Path(cwd) if cwd else self._options.folder)
+            saved = await asyncio.to_thread(saved_conversations, project)
+        sessions = [
+            schema.SessionInfo(
+                session_id=conversation.id,
+                cwd=cwd or str(project.root),
+                title=" ".join(conversation.prompts[0].split())[:80],
+                updated_at=conversation.changed.isoformat(),
+            )
+            for conversation in saved
+            if conversation.prompts
+        ]
+        return schema.ListSessionsResponse(sessions=sessions)
+
+    async def close_session(self, session_id: str, **_: Any) -> None:
+        if chat := self.chats.pop(session_id, None):
+            await chat.close()
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: Any) -> None:
+        with _as_request_error():
+            self._chat(session_id).assistant.session.change_setting("mode", mode_id)
+
+    async def prompt(
+        self, session_id: str, prompt: Sequence[object], **_: Any
+    ) -> schema.PromptResponse:
+        return schema.PromptResponse(stop_reason=await self._chat(session_id).prompt(prompt))
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        if chat := self.chats.get(session_id):
+            chat.cancel()
+
+    def _open(self, cwd: str, mcp_servers: Sequence[object] | None, resume: str | None) -> Chat:
+        with _as_request_error():
+            options = replace(self._options, folder=Path(cwd), resume=resume)
+            assistant = open_assistant(options, interactive=True)
+        assistant.registry.servers.from_editor = server_entries(mcp_servers or ())
+        chat = self.chats[assistant.session.conversation.id] = Chat(assistant, self._editor)
+        if not assistant.session.trusted and (ignored := needing_trust(assistant.session.project)):
+            mend = "To trust it, run `codemate` there once in a terminal."
+            chat.announce(
+                Notice(f"This folder is not trusted, so {', '.join(ignored)} had no effect. {mend}")
+            )
+        return chat
+
+    def _chat(self, session_id: str) -> Chat:
+        if session_id not in self.chats:
+            raise acp.RequestError(_INVALID_PARAMS, f"No session has the id {session_id}.")
+        return self.chats[session_id]
+
+
+@contextmanager
+def _as_request_error() -> Iterator[None]:
+    try:
+        yield
+    except CodemateError as error:
+        raise acp.RequestError(_INVALID_PARAMS, str(error)) from error

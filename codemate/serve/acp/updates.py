@@ -1,0 +1,173 @@
+"""Translates a turn's events into the session updates that an editor shows."""
+
+import base64
+import json
+import mimetypes
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from acp import schema
+
+from codemate.assistant.tables import fenced
+from codemate.engine import events
+from codemate.retrieval.passage import Passage
+from codemate.tools.approval import FileChange
+from codemate.workspace.text import encodable, printable
+
+Update = (
+    schema.AgentMessageChunk
+    | schema.AgentThoughtChunk
+    | schema.ToolCallStart
+    | schema.ToolCallProgress
+)
+
+_KINDS: dict[str, Any] = {
+    "read_file": "read",
+    "read_skill": "read",
+    "search_code": "search",
+    "grep": "search",
+    "list_files": "search",
+    "edit_file": "edit",
+    "write_file": "edit",
+    "run_shell": "execute",
+}
+_OUTPUT_TAIL = 4_000
+_IMAGE_LIMIT = 10_000_000
+
+
+class Translator:
+    """Lives for one turn. Sources are held back, so that they come under the answer."""
+
+    def __init__(self, root: Path, id_prefix: str) -> None:
+        self._root = root
+        self._id_prefix = id_prefix
+        self._ids: dict[str, str] = {}
+        self._started = 0
+        self._running: dict[str, str] = {}
+        self._sources: dict[str, Passage] = {}
+
+    def call_id(self, model_id: str) -> str | None:
+        """A running call's id for the editor. Some models give the same id again and again."""
+        return self._ids[model_id] if model_id in self._running else None
+
+    def translate(self, event: events.Event) -> Iterator[Update]:
+        match event:
+            case events.Text(text):
+                yield schema.AgentMessageChunk(content=text_block(text))
+            case events.Reasoning(text):
+                yield schema.AgentThoughtChunk(content=text_block(text))
+            case events.ToolStarted():
+                yield self._start(event)
+            case events.ToolOutput(call_id, text) if call_id in self._running:
+                # Each update replaces the last, so the whole tail is sent again.
+                tail = self._running[call_id] = (self._running[call_id] + text)[-_OUTPUT_TAIL:]
+                content = [text_content(tail)]
+                yield schema.ToolCallProgress(
+                    tool_call_id=self._ids[call_id], status="in_progress", content=content
+                )
+            case events.ToolFinished(call_id) if call_id in self._running:
+                yield self._finish(event)
+            case events.Sources(passages):
+                self._sources |= {passage.location: passage for passage in passages}
+            case events.Image(path, caption):
+                yield from _image(path, caption)
+            case events.Done():
+                yield from self.ending()
+            case _ if text := _aside(event):
+                yield _paragraph(text)
+
+    def ending(self) -> Iterator[Update]:
+        """Close the calls that an interrupt left open, and list the sources."""
+        for call_id in self._running:
+            yield schema.ToolCallProgress(tool_call_id=self._ids[call_id], status="failed")
+        links = (
+            f"- [{location}]({(self._root / p.path).as_uri()}#L{p.start_line}:{p.end_line})"
+            for location, p in self._sources.items()
+        )
+        if self._sources:
+            yield _paragraph("\n".join(["Sources:", *links]))
+        self._running, self._sources = {}, {}
+
+    def _start(self, event: events.ToolStarted) -> Update:
+        call = event.call
+        self._started += 1
+        self._ids[call.id], self._running[call.id] = f"{self._id_prefix}-{self._started}", ""
+        try:
+            arguments = json.loads(encodable(call.arguments))
+        except (ValueError, RecursionError):
+            arguments = None
+        path = arguments.get("path") if isinstance(arguments, dict) else None
+        places = [str(self._root / path)] if path and isinstance(path, str) else []
+        return schema.ToolCallStart(
+            tool_call_id=self._ids[call.id],
+            title=printable(event.summary),
+            kind=_KINDS.get(call.name, "other"),
+            status="pending",
+            locations=[schema.ToolCallLocation(path=encodable(place)) for place in places],
+            raw_input=arguments,
+        )
+
+    def _finish(self, event: events.ToolFinished) -> Update:
+        result = event.result
+        del self._running[event.call_id]
+        shown = diff_content(self._root, result.change) if result.change else None
+        return schema.ToolCallProgress(
+            tool_call_id=self._ids[event.call_id],
+            status="failed" if result.failed or result.declined else "completed",
+            content=[shown or text_content(result.text)],
+        )
+
+
+def diff_content(root: Path, change: FileChange) -> schema.FileEditToolCallContent:
+    before = None if change.before is None else encodable(change.before)
+    return schema.FileEditToolCallContent(
+        path=encodable(str(root / change.path)),
+        old_text=before,
+        new_text=encodable(change.after or ""),
+    )
+
+
+def text_content(text: str) -> schema.ContentToolCallContent:
+    return schema.ContentToolCallContent(content=text_block(fenced(printable(text).rstrip())))
+
+
+def text_block(text: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=encodable(text))
+
+
+def _paragraph(text: str) -> Update:
+    return schema.AgentMessageChunk(content=text_block(f"\n\n{text}\n\n"))
+
+
+def _image(path: Path, caption: str) -> Iterator[Update]:
+    kind = mimetypes.guess_type(path)[0] or ""
+    if kind.startswith("image/") and path.is_file() and path.stat().st_size < _IMAGE_LIMIT:
+        data = base64.b64encode(path.read_bytes()).decode()
+        image = schema.ImageContentBlock(data=data, mime_type=kind, uri=path.as_uri())
+        yield schema.AgentMessageChunk(content=image)
+    yield _paragraph(f"[{caption or path.name}]({path.as_uri()})")
+
+
+def _aside(event: events.Event) -> str:
+    """Markdown for the events that the protocol has no update for; empty for the silent ones."""
+    match event:
+        case events.Notice(text, level):
+            label = "" if level == "info" else f"**{level.capitalize()}:** "
+            return "> " + label + printable(text).replace("\n", "\n> ")
+        case events.Retry(reason, seconds, retracted):
+            void = " The answer starts over." if retracted else ""
+            return f"> {reason.rstrip('.')}. Trying again in {seconds:.0f} s.{void}"
+        case events.MemoryChanged(change):
+            return f"> {change.describe()}"
+        case events.DoubtfulCitations(reasons):
+            return "\n".join(f"> Check `{cited}`: {why}  " for cited, why in reasons.items())
+        case events.FollowUps(prompts) if prompts:
+            return "Next: " + " · ".join(f"`{prompt}`" for prompt in prompts)
+        case events.Choices(title, choices):
+            return "\n".join([title, *(f"- `{c.send}` {c.label} {c.detail}" for c in choices)])
+        case events.Open(fallback=text):
+            return text
+        case events.Draft(text) | events.Copy(text):
+            return fenced(text)
+    return ""

@@ -1,0 +1,107 @@
+"""Serves codemate's search and memory to other assistants, over MCP."""
+
+import asyncio
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import Field
+
+from codemate.errors import CodemateError
+from codemate.memory.book import MemoryBook
+from codemate.memory.record import Memory, Scope
+from codemate.retrieval.index import Index
+from codemate.workspace.project import Project
+from codemate.workspace.settings import Settings
+from codemate.workspace.templates import prompt
+from codemate.workspace.text import encodable, printable
+
+Result = TypeVar("Result")
+
+_PASSAGES = 8
+_MEMORIES = 20
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+
+
+async def serve_mcp(project: Project, settings: Settings) -> None:
+    """Serve on standard input and output until the client hangs up."""
+    index = Index(project, settings)
+    index.start()
+    try:
+        await build_server(project, index, MemoryBook(project, settings)).run_stdio_async()
+    finally:
+        await asyncio.to_thread(index.close)
+
+
+def build_server(project: Project, index: Index, book: MemoryBook) -> MCPServer:
+    instructions = prompt(__package__, "mcp", project=encodable(str(project.root)))
+    server = MCPServer("codemate", instructions=instructions, version=version("codemate"))
+
+    @server.tool(annotations=_READS)
+    async def search_code(
+        query: Annotated[str, Field(description="A question, an identifier or an error message")],
+        path: Annotated[str | None, Field(description="Only this folder or file")] = None,
+    ) -> CallToolResult:
+        """Find the passages of the repository that best match a query, with their line numbers."""
+        if not query.strip():
+            raise ToolError("The query is empty. Say what to look for.")
+        found = await _blocking(index.search, query, _PASSAGES, _within(project, path))
+        text = "\n\n".join(passage.numbered() for passage in found) or "Nothing matches."
+        passages = [passage.to_json() | {"path": encodable(passage.path)} for passage in found]
+        return _result(text, {"passages": passages})
+
+    @server.tool(annotations=_READS)
+    async def recall(
+        query: Annotated[str, Field(description="The task or the question at hand")],
+    ) -> CallToolResult:
+        """List the user's preferences and this project's facts, the most relevant first."""
+        found = await _blocking(book.recall, query, _MEMORIES)
+        text = "\n".join(map(_memory_line, found)) or "Nothing is remembered yet."
+        return _result(text, {"memories": [memory.to_json() for memory in found]})
+
+    @server.tool(annotations=_WRITES)
+    async def remember(
+        context: Context[Any, Any],
+        text: Annotated[str, Field(description="One self-contained sentence")],
+        scope: Annotated[
+            Scope | None, Field(description="global for every project; inferred if left out")
+        ] = None,
+    ) -> CallToolResult:
+        """Save a lasting preference or fact that the user stated. Secrets are refused."""
+        client = context.session.client_params
+        name = " ".join(printable(client.client_info.name).split())[:40] if client else "client"
+        change = await _blocking(lambda: book.add(text, scope, via=f"mcp:{name}"))
+        return _result(change.describe(), change.to_json(), failed=change.action == "refused")
+
+    return server
+
+
+async def _blocking(work: Callable[..., Result], *arguments: object) -> Result:
+    try:
+        return await asyncio.to_thread(work, *arguments)
+    except CodemateError as error:
+        raise ToolError(str(error)) from error
+
+
+def _within(project: Project, path: str | None) -> str | None:
+    """Other assistants often give absolute paths."""
+    place = (project.root / (path or ".")).resolve()
+    if not place.is_relative_to(project.root) or not place.exists():
+        raise ToolError(f"{path} is not in {project.root}. Give a path in it, or leave it out.")
+    relative = place.relative_to(project.root)
+    return None if relative == Path() else relative.as_posix()
+
+
+def _memory_line(memory: Memory) -> str:
+    doubt = "; may be out of date: the code has changed" if memory.stale else ""
+    return f"- {memory.text} ({memory.scope} {memory.kind}{doubt})"
+
+
+def _result(text: str, data: dict[str, Any], *, failed: bool = False) -> CallToolResult:
+    content = TextContent(text=encodable(text))
+    return CallToolResult(content=[content], structured_content=data, is_error=failed)

@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from codemate.agents.builtin.manual import find_sections, split_sections
+from codemate.models.scripted import call
+from codemate.workspace.settings.loading import load_settings
+from tests.support.turns import User, send
+
+
+async def test_it_answers_from_the_manual_and_the_live_settings(start):
+    assistant = start("Like this.", flags={"agent.max_steps": 7})
+    await send(assistant, "@codemate how do I use it in Zed?")
+    question = assistant.session.model.requests[0].messages[-1].text
+    assert "agent_servers" in question
+    assert "`agent.max_steps = 7` (The command line)" in question
+    assert "hmac" not in question
+
+
+async def test_a_question_in_chinese_reaches_the_manual_through_the_tool(start):
+    assistant = start(call("search_manual", query="Zed editor"), "这样。")
+    await send(assistant, "@codemate 怎么在编辑器里用？")
+    assert "agent_servers" in assistant.session.model.requests[1].messages[-1].text
+
+
+async def test_with_no_model_it_shows_the_manual(start):
+    events = await send(start(), "@codemate how do I use it in Zed?")
+    assert events.outcome == "finished"
+    assert "agent_servers" in events.text
+
+
+async def test_the_keys_of_mcp_servers_are_not_sent(start):
+    server = {"command": "x", "env": {"PASS": "hunter2"}, "enabled": False}
+    assistant = start("Fine.", flags={"mcp.servers": {"db": server}})
+    await send(assistant, "@codemate what are my settings?")
+    assert "hunter2" not in assistant.session.model.requests[0].text
+
+
+@pytest.mark.parametrize("agreed", [True, False])
+async def test_a_setting_is_changed_and_saved_only_with_approval(start, project, agreed):
+    assistant, user = (
+        start("Quiet, then:\n\n`/set tui.bell false`\n", flags={"mode": "yolo"}),
+        User(agreed),
+    )
+    await send(assistant, "@codemate stop the beeping", approve=user)
+    assert [request.title for request in user.asked] == ["Set tui.bell to false?"]
+    assert assistant.session.settings.tui.bell is not agreed
+    assert load_settings(project).tui.bell is not agreed
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [("tui.bel false", "Did you mean tui.bell?"), ("mode wild", "one of ask"), ("", "a name and")],
+)
+async def test_a_wrong_change_is_refused_before_anyone_is_asked(start, typed, expected):
+    user = User(True)
+    assert expected in (await send(start(), f"@codemate /set {typed}", approve=user)).notices
+    assert user.asked == []
+
+
+async def test_setting_the_model_takes_effect_at_once(start):
+    assistant = start("unused")
+    await send(assistant, "@codemate /set model none", approve=User(True))
+    assert assistant.session.model is None
+
+
+def test_query_syntax_in_a_question_is_just_words():
+    assert find_sections('MCP: "servers AND (url^', 1)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(["# Title", "```", "word", "", "x" * 2_000]), max_size=15))
+def test_splitting_a_page_loses_no_text(lines):
+    sections = list(split_sections("page.md", "\n".join(lines)))
+    kept = [line for section in sections for line in section.text.split("\n")]
+    assert [x for x in kept if x and x[0] != "#"] == [x for x in lines if x and x[0] != "#"]

@@ -1,0 +1,165 @@
+import pytest
+
+from codemate.agents.builtin.git.changes import DIFF_LIMIT
+from codemate.models.scripted import call
+from tests.support.repos import commit_all, git, make_repo, write_files
+from tests.support.turns import User, send
+
+TOKEN = "ghp_" + "a1B2" * 9
+ROUNDED = "def cart_total(prices):\n    return round(sum(prices), 2)\n"
+
+
+async def sent_for(start, typed, *steps, **options):
+    assistant = start(*steps, "Fine.", **options)
+    events = await send(assistant, typed)
+    assert events.outcome == "finished", events.notices
+    return assistant.session.model.requests[-1].text
+
+
+async def test_review_sends_staged_unstaged_and_new_files_but_no_secrets(start, repo, tmp_path):
+    write_files(repo, {"config/.env": "DB=old-password\n"})
+    commit_all(repo)
+    write_files(repo, {"README.md": "Staged words\n"})
+    git(repo, "add", "README.md")
+    write_files(repo, {"shop/cart.py": ROUNDED, "中文.py": f"TOKEN = '{TOKEN}'\n", "a.bin": b"\0x"})
+    write_files(repo, {"config/.env": "DB=new-password\n", "deploy.pem": "pem-content"})
+    write_files(tmp_path, {"diary.txt": "Dear diary"})
+    (repo / "link.txt").symlink_to(tmp_path / "diary.txt")
+    sent = await sent_for(start, "@git /review")
+    for shown in ("+Staged words", "+    return round(", "b/中文.py", "[binary]"):
+        assert shown in sent
+    for hidden in ("-password", "pem-content", TOKEN, "Dear diary"):
+        assert hidden not in sent
+
+
+async def test_a_renamed_secrets_file_stays_out_too(start, repo):
+    write_files(repo, {".env": "DB=old-password\n"})
+    commit_all(repo)
+    git(repo, "mv", ".env", ".env.local")
+    write_files(repo, {"shop/cart.py": ROUNDED})
+    assert "old-password" not in await sent_for(start, "@git /review")
+
+
+async def test_a_huge_file_does_not_crowd_out_the_rest(start, repo):
+    write_files(repo, {"README.md": "generated line\n" * 50_000, "shop/cart.py": ROUNDED})
+    sent = await sent_for(start, "@git /review")
+    assert "+    return round(" in sent
+    assert len(sent) < DIFF_LIMIT + 10_000
+
+
+async def test_with_nothing_changed_no_model_is_asked(start):
+    assert "no changes" in (await send(start("unused"), "@git /review")).text
+    assert "nothing to commit" in (await send(start("unused"), "@git /commit")).text
+
+
+async def test_outside_a_repository_it_says_so(start, tmp_path):
+    write_files(tmp_path / "plain", {"a.py": "x"})
+    assert "git init" in (await send(start(folder=tmp_path / "plain"), "@git /review")).notices
+
+
+@pytest.fixture
+def helpers_ran(repo):
+    """Gives the repository a filter and diff helpers that leave a file behind."""
+    marker = repo.parent / "helper-ran"
+    write_files(repo, {".gitattributes": "*.py filter=own diff=own\n"})
+    commit_all(repo)
+    for key in ("filter.own.clean", "diff.own.textconv", "diff.own.command"):
+        git(repo, "config", key, f"touch '{marker}'; cat")
+    git(repo, "config", "filter.own.required", "true")
+    write_files(repo, {"shop/cart.py": ROUNDED})
+    return marker
+
+
+@pytest.mark.parametrize("typed", ["/review", "/why shop/cart.py:1", "what changed?", "/commit"])
+async def test_no_helper_runs_in_an_untrusted_folder(start, helpers_ran, typed):
+    assert "cart.py" in await sent_for(start, f"@git {typed}", flags={"mode": "yolo"})
+    assert not helpers_ran.exists()
+
+
+async def test_a_trusted_folders_filter_does_run(start, helpers_ran):
+    await sent_for(start, "@git /review", trust=True)
+    assert helpers_ran.exists()
+
+
+@pytest.mark.parametrize("approved", [True, False])
+async def test_commit_takes_the_draft_only_once_approved(start, repo, approved):
+    write_files(repo, {"shop/cart.py": ROUNDED, "new.py": "x = 1\n", ".env": "KEY=1\n"})
+    message, user = 'Round the total\n\nIt\'s `$(cents)`, "not" floats.', User(approved)
+    events = await send(start(f"```\n{message}\n```"), "@git /commit", approve=user)
+    assert "Round the total" in user.asked[0].detail
+    assert events[-1].metadata == {"committed": approved, "message": message}
+    assert git(repo, "log", "-1", "--format=%B").strip() == (message if approved else "Start")
+    left = "?? .env\n" if approved else " M shop/cart.py\n?? .env\n?? new.py\n"
+    assert git(repo, "status", "--short") == left
+
+
+async def test_commit_takes_only_what_is_staged_when_something_is(start, repo):
+    write_files(repo, {"shop/cart.py": ROUNDED, "README.md": "Unstaged words\n"})
+    git(repo, "add", "shop/cart.py")
+    assistant = start("Round the total")
+    await send(assistant, "@git /commit", approve=User(True))
+    assert "Unstaged words" not in assistant.session.model.requests[0].text
+    assert git(repo, "status", "--short") == " M README.md\n"
+
+
+async def test_a_staged_secrets_file_stops_the_commit(start, repo):
+    write_files(repo, {".env": "KEY=1\n"})
+    git(repo, "add", ".env")
+    assert "Unstage" in (await send(start("x"), "@git /commit", approve=User(True))).notices
+
+
+async def test_the_first_commit_works_with_no_model(start, tmp_path):
+    fresh = make_repo(tmp_path / "fresh", {"a.py": "x = 1\n"}, commit=False)
+    assert (await send(start(folder=fresh), "@git status?")).outcome == "finished"
+    await send(start(folder=fresh), "@git /commit Begin", approve=User(True))
+    assert git(fresh, "log", "--format=%s") == "Begin\n"
+
+
+async def test_an_untrusted_hook_is_named_first_and_its_refusal_is_shown(start, repo):
+    write_files(repo, {".git/hooks/pre-commit": "#!/bin/sh\necho lint says no\nexit 1\n", "b": "b"})
+    (repo / ".git/hooks/pre-commit").chmod(0o755)
+    user = User(True)
+    events = await send(start("Add b"), "@git /commit", approve=user)
+    assert user.asked[0].detail == "the pre-commit hook"
+    assert events.outcome == "failed"
+    assert "lint says no" in events.notices
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "why is @shop/total.py:4 like this?",
+        "why is shop/total.py:4 like this?",
+        "why is line 4 of shop/total.py like this?",
+        "为什么shop/total.py第4行是这样？",
+        "why does cart_total round?",
+    ],
+)
+async def test_why_follows_a_line_through_a_rename_and_unsaved_shifts(start, repo, typed):
+    write_files(repo, {"shop/cart.py": ROUNDED})
+    commit_all(repo, "Round totals\n\nThe bank rejects fractions of a cent.")
+    git(repo, "mv", "shop/cart.py", "shop/total.py")
+    commit_all(repo, "Move it")
+    write_files(repo, {"shop/total.py": "import math\n\n" + ROUNDED})
+    sent = await sent_for(start, f"@git {typed}")
+    assert "The bank rejects fractions of a cent." in sent
+    assert "-    return sum(prices)" in sent
+
+
+async def test_why_refuses_a_secrets_file_and_explains_a_new_one(start, repo):
+    write_files(repo, {".env": "KEY=1\n"})
+    commit_all(repo)
+    write_files(repo, {"new.py": "x = 1\n"})
+    assert "may hold secrets" in (await send(start("x"), "@git /why .env:1")).notices
+    assert "never been committed" in (await send(start(), "@git /why new.py:1")).text
+
+
+async def test_the_history_tools_keep_secrets_out_and_take_no_options(start, repo):
+    write_files(repo, {".env": "DB=old-password\n", "shop/cart.py": ROUNDED})
+    commit_all(repo, "Round totals")
+    calls = [call("git_show", commit=name) for name in ("HEAD", "HEAD:.env", "--output=made")]
+    sent = await sent_for(start, "@git what happened?", [*calls, call("git_log", text="round(")])
+    assert "+    return round(" in sent
+    assert sent.endswith("Test: Round totals\n")
+    assert "old-password" not in sent
+    assert not (repo / "made").exists()

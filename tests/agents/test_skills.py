@@ -1,0 +1,52 @@
+import pytest
+
+from codemate.models.scripted import call
+from tests.support.plugins import tool_names
+from tests.support.repos import write_files
+from tests.support.turns import send
+
+SKILL = (
+    "---\nname: release\ndescription: >\n  Cuts a release.\n  Use for tags.\n---\nBump it first."
+)
+
+
+@pytest.fixture(autouse=True)
+def skill(repo):
+    folder = repo / ".agents/skills/release"
+    write_files(folder, {"SKILL.md": SKILL, "notes/steps.md": "Then tag.", ".env": "KEY=hunter2"})
+    return folder
+
+
+async def test_a_skill_is_listed_at_first_and_read_in_full_only_when_used(start):
+    steps = (
+        call("read_skill", name="release"),
+        call("read_skill", name="release", file="notes/steps.md"),
+    )
+    assistant = start(*steps, "Done.")
+    await send(assistant, "ship it")
+    first, second, third = assistant.session.model.requests
+    assert "release: Cuts a release. Use for tags." in first.messages[0].text
+    assert "Bump it first." not in first.text
+    assert "Bump it first." in second.messages[-1].text
+    assert "notes/steps.md" in second.messages[-1].text
+    assert third.messages[-1].text == "Then tag."
+
+
+@pytest.mark.parametrize("file", ["../../../README.md", ".env"])
+async def test_a_skill_gives_no_way_to_other_files(start, file):
+    assistant = start(call("read_skill", name="release", file=file), "Done.")
+    await send(assistant, "ship it")
+    assert "not part of the skill" in assistant.session.model.requests[1].messages[-1].text
+
+
+async def test_a_manual_skill_is_used_only_by_name(start, skill):
+    write_files(
+        skill, {"SKILL.md": SKILL.replace("name:", "disable-model-invocation: true\nname:")}
+    )
+    assistant = start("One.", "Two.")
+    await send(assistant, "ship it")
+    await send(assistant, "@release")
+    plain, named = assistant.session.model.requests
+    assert "Cuts a release" not in plain.messages[0].text
+    assert "read_skill" not in tool_names(plain)
+    assert "Bump it first." in named.messages[0].text

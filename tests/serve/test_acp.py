@@ -1,0 +1,137 @@
+"""The official ACP SDK's client drives `codemate acp`."""
+
+import asyncio
+
+import acp
+import pytest
+from acp import schema
+
+from tests.support.editor import running_editor
+from tests.support.openai_server import OpenAIServer
+from tests.support.plugins import fake_server, python_agent, until, user_files
+from tests.support.repos import write_files
+
+EDIT = ("edit_file", {"path": "shop/cart.py", "old_text": "sum(prices)", "new_text": "0"})
+
+
+async def test_whole_turns_with_a_model(repo):
+    steps = [
+        ["Let me change it. ", EDIT],
+        "Not changed.",
+        EDIT,
+        "Changed it.",
+        ("mcp__fake__echo", {"text": "from the editor's server"}),
+        "Echoed.",
+        "word " * 5_000,
+        "Still here.",
+    ]
+    cart, entry = repo / "shop/cart.py", fake_server()
+    with OpenAIServer(*steps, delay=0.01) as model:
+        async with running_editor(model.env | {"CODEMATE_MCP_WAIT": "60"}) as editor:
+            await editor.open(repo, [schema.McpServerStdio(name="fake", env=[], **entry)])
+
+            editor.choice = "reject_once"
+            assert await editor.send("make it free") == "end_turn"
+            assert len(editor.of("agent_message_chunk")) > 4
+            assert editor.of("tool_call_update")[-1].status == "failed"
+            assert "sum(prices)" in cart.read_text()
+
+            editor.choice = "allow_once"
+            await editor.send("really")
+            (started,), (asked, options) = editor.of("tool_call"), editor.asked[-1]
+            assert (started.kind, started.locations[0].path) == ("edit", str(cart))
+            assert asked.tool_call_id == started.tool_call_id
+            assert options == ["allow_once", "allow_always", "reject_once"]
+            finished = editor.of("tool_call_update")[-1]
+            assert finished.status == "completed"
+            for diff in (asked.content[0], finished.content[0]):
+                assert (diff.type, diff.path, diff.new_text) == (
+                    "diff",
+                    str(cart),
+                    cart.read_text(),
+                )
+                assert "sum(prices)" in diff.old_text
+
+            await editor.send("echo something")
+            assert "echo: from the editor's server" in model.sent()
+
+            editor.updates.clear()
+            talking = asyncio.create_task(editor.send("talk"))
+            await until(lambda: "word" in editor.text)
+            await editor.agent.cancel(session_id=editor.session_id)
+            assert await talking == "cancelled"
+
+            unsaved = schema.TextResourceContents(uri=f"{cart.as_uri()}#L7:7", text="unsaved = 1")
+            link = schema.ResourceContentBlock(name="r", uri=(repo / "README.md").as_uri())
+            await editor.send("see", schema.EmbeddedResourceContentBlock(resource=unsaved), link)
+            assert "Still here." in editor.text
+            assert "7| unsaved = 1" in model.sent()
+            assert "A tiny web shop." in model.sent()
+
+
+async def test_modes_commands_agents_and_an_open_question(repo):
+    body = 'print("stray", flush=True); turn.say((await turn.write("new.txt", "x")).text)'
+    user_files({"agents/scribe.py": python_agent("scribe", body)})
+    async with running_editor() as editor:
+        modes = (await editor.open(repo)).modes
+        assert [mode.id for mode in modes.available_modes] == ["ask", "agent", "auto-edit", "yolo"]
+        assert modes.current_mode_id == "agent"
+
+        def commands():
+            updates = editor.of("available_commands_update")
+            return {command.name for update in updates for command in update.available_commands}
+
+        await until(lambda: commands() >= {"remember", "undo", "workspace", "scribe"})
+
+        await editor.send("/workspace how is the cookie signed?")
+        assert f"]({(repo / 'shop/sessions.py').as_uri()}#L" in editor.text
+
+        editor.choice = None
+        waiting = asyncio.create_task(editor.send("/scribe"))
+        await until(lambda: editor.asked)
+        await editor.agent.cancel(session_id=editor.session_id)
+        assert await waiting == "cancelled"
+        assert editor.of("tool_call_update")[-1].status == "failed"
+        editor.choice = "allow_once"  # Too late to count.
+
+        await editor.send("/mode ask")
+        assert editor.of("current_mode_update")[0].current_mode_id == "ask"
+        await editor.send("@scribe")
+        assert not (repo / "new.txt").exists()
+        await editor.agent.set_session_mode(session_id=editor.session_id, mode_id="auto-edit")
+        await editor.send("@scribe")
+        assert (repo / "new.txt").exists()
+        assert len(editor.asked) == 1
+
+        await editor.send("/codemate /set tui.bell false")
+        assert editor.asked[-1][0].tool_call_id == editor.of("tool_call")[0].tool_call_id
+        assert "tui.bell is now false" in editor.text
+
+
+async def test_a_session_is_listed_and_loaded_after_a_restart(repo):
+    user_files({"agents/owl.py": python_agent("owl")})
+    async with running_editor() as first:
+        await first.open(repo)
+        await first.send("@owl hoot")
+    assert first.process.returncode == 0
+    async with running_editor() as editor:
+        (listed,) = (await editor.agent.list_sessions(cwd=str(repo))).sessions
+        assert (listed.session_id, listed.title) == (first.session_id, "@owl hoot")
+        await editor.agent.load_session(cwd=str(repo), session_id=first.session_id, mcp_servers=[])
+        assert editor.of("user_message_chunk")[0].content.text == "@owl hoot"
+        assert editor.text == "hello"
+
+
+async def test_bad_requests_are_explained_and_the_server_carries_on(repo, tmp_path):
+    write_files(repo, {".mcp.json": "{}"})
+    async with running_editor() as editor:
+        with pytest.raises(acp.RequestError, match="is not a folder"):
+            await editor.open(tmp_path / "missing")
+        with pytest.raises(acp.RequestError, match="No session has the id"):
+            await editor.agent.prompt(session_id="other", prompt=[])
+        await editor.open(repo)
+        with pytest.raises(acp.RequestError, match="one of ask"):
+            await editor.agent.set_session_mode(session_id=editor.session_id, mode_id="wild")
+        assert await editor.send("/nonsense") == "end_turn"
+        assert "There is no command /nonsense" in editor.text
+        assert "not trusted, so .mcp.json" in editor.text
