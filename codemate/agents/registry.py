@@ -110,7 +110,8 @@ class Registry:
         self._stop_loading()
         self._publish(finds)
         skills = {find.skill.name: find.skill for find in reversed(finds) if find.skill}
-        self._equipment.skill_catalog = skill_catalog(skills[name] for name in sorted(skills))
+        skills = {name: skills[name] for name in sorted(skills) if skills[name].automatic}
+        self._equipment.skill_catalog = skill_catalog(skills.values())
         self._equipment.skill_tool = await asyncio.to_thread(skill_tool, skills) if skills else None
         for find in finds:
             if find.plugin:

@@ -52,6 +52,7 @@ class Runner:
             await asyncio.wait([run.ended], timeout=TIDY_UP)
         finally:
             if not run.ended.done():
+                run.abandon()
                 self.close()
         if was_silent or not run.ended.done():
             emit(Notice(f"@{run.agent.name} was stopped at {position}.", "warning"))
@@ -93,6 +94,11 @@ class _Run:
 
     def cancel(self) -> None:
         self._thread.loop.call_soon_threadsafe(lambda: self._task.cancel())
+
+    def abandon(self) -> None:
+        """A busy loop that is left running would slow everything down for good."""
+        if thread_position(self._thread, self._file):
+            self._thread.break_in()
 
     def result(self) -> object:
         if self._error is None:

@@ -57,7 +57,7 @@ def skill_agent(skill: Skill) -> Agent:
 
 def skill_catalog(skills: Iterable[Skill]) -> str:
     """Names and descriptions for the system prompt; empty when there is nothing to offer."""
-    lines = [f"- {skill.name}: {skill.description}" for skill in skills if skill.automatic]
+    lines = [f"- {skill.name}: {skill.description}" for skill in skills]
     return prompt(__package__, "skills", skills="\n".join(lines)) if lines else ""
 
 

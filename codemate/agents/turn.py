@@ -86,7 +86,7 @@ class Turn:
         self.history = without_tool_calls(session.conversation.messages)
         self.root = session.project.root
         self.has_model = session.model is not None
-        failed = getattr(session.toolbox, "last_failure", None)
+        failed = session.toolbox.last_failure
         self.last_failure = failed and FailedCommand(failed.command, failed.output, failed.status)
 
     # The model

@@ -26,6 +26,14 @@ class LoopThread(threading.Thread):
         if not self.loop.is_closed():
             self.loop.call_soon_threadsafe(self._stopping.set)
 
+    def break_in(self) -> None:
+        """Raise CancelledError in code that never awaits, which no ordinary cancel can reach."""
+        import ctypes
+
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(
+            ctypes.c_ulong(self.ident or 0), ctypes.py_object(asyncio.CancelledError)
+        )
+
 
 async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Result]) -> Result:
     """Run `work` on another thread's loop. Cancelling the wait cancels the work."""

@@ -1,6 +1,7 @@
 import asyncio
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -78,7 +79,8 @@ async def test_an_agent_that_blocks_freezes_nothing_and_is_cut_off(start, monkey
 
     @agent
     async def blocker(turn):
-        release.wait(60)
+        with suppress(BaseException):
+            release.wait(60)
         try:
             await turn.remember("Written after the turn ended")
         finally:
@@ -87,7 +89,7 @@ async def test_an_agent_that_blocks_freezes_nothing_and_is_cut_off(start, monkey
     assistant = with_agents(start(), blocker, healthy)
     seen = await interrupt_at(assistant, "@blocker go", Notice)
     assert seen.outcome == "interrupted"
-    assert f"@blocker was stopped at {line_of(blocker, 2)}" in seen.notices
+    assert f"@blocker was stopped at {line_of(blocker, 3)}" in seen.notices
     assert (await send(assistant, "@healthy go")).text == "fine"
     release.set()
     await until(ended.is_set)

@@ -62,9 +62,10 @@ class Translator:
             case events.ToolOutput(call_id, text) if call_id in self._running:
                 # Each update replaces the last, so the whole tail is sent again.
                 tail = self._running[call_id] = (self._running[call_id] + text)[-_OUTPUT_TAIL:]
-                content = [text_content(tail)]
                 yield schema.ToolCallProgress(
-                    tool_call_id=self._ids[call_id], status="in_progress", content=content
+                    tool_call_id=self._ids[call_id],
+                    status="in_progress",
+                    content=[text_content(tail)],
                 )
             case events.ToolFinished(call_id) if call_id in self._running:
                 yield self._finish(event)

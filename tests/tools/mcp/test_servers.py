@@ -4,6 +4,7 @@ import socket
 
 import psutil
 import pytest
+import tomli_w
 
 from codemate.engine.events import ToolFinished, ToolStarted
 from codemate.models.scripted import call
@@ -87,8 +88,7 @@ async def test_a_slow_server_is_not_waited_for(connect):
 
 
 async def test_a_server_that_dies_loses_its_tools_until_a_restart(start):
-    entry = fake_server()
-    config = f"[mcp]\nwait = 60\n[mcp.servers.fake]\ncommand = {json.dumps([entry['command'], *entry['args']])}"
+    config = tomli_w.dumps({"mcp": {"wait": 60, "servers": {"fake": fake_server()}}})
     user_files({"config.toml": config})
     assistant = start(call("mcp__fake__die"), "Oh.")
     assert (await results(assistant))[0].failed
