@@ -51,7 +51,10 @@ def agent(
             _checked_name(name.removeprefix("@") or handler.__name__.replace("_", "-")),
             description or (inspect.getdoc(handler) or "").partition("\n")[0],
             handler,
-            {_checked_name(key.removeprefix("/")): text for key, text in (commands or {}).items()},
+            {
+                _checked_name(key.removeprefix("/")): str(text)
+                for key, text in (commands or {}).items()
+            },
         )
 
     return declare

@@ -22,12 +22,13 @@ class Bridge:
         self._agent_loop = agent_loop
         self._calls: set[asyncio.Task[Any]] = set()
         self._heard = time.monotonic()
+        self._own_tools_running = 0
         self._closed = False
 
     @property
     def silence(self) -> float:
         """Seconds since the agent last showed anything or waited for codemate."""
-        return 0.0 if self._calls else time.monotonic() - self._heard
+        return 0.0 if len(self._calls) > self._own_tools_running else time.monotonic() - self._heard
 
     def post(self, action: Callable[[], object]) -> None:
         """Run `action` on the session's loop, in order, without waiting for it."""
@@ -52,7 +53,15 @@ class Bridge:
             except (Exception, SystemExit) as error:
                 return ToolResult(describe_error(error, tool.name), failed=True)
 
-        return replace(tool, run=lambda *call: run_on(self._agent_loop, guarded(*call)))
+        async def run(context: ToolContext, arguments: dict[str, Any]) -> ToolResult:
+            self._heard = time.monotonic()
+            self._own_tools_running += 1
+            try:
+                return await run_on(self._agent_loop, guarded(context, arguments))
+            finally:
+                self._own_tools_running -= 1
+
+        return replace(tool, run=run)
 
     async def close(self) -> None:
         """Cancel the calls under way, and wait until they have tidied up."""

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 from codemate.agents.agent import Agent
-from codemate.agents.markdown import handle, markdown_agents
+from codemate.agents.markdown import FOREIGN_FOLDERS, handle, markdown_agents
 from codemate.agents.plugins import Plugin, file_plugin, installed_plugins
 from codemate.agents.skills import Skill, load_skill, skill_agent
 from codemate.errors import CodemateError
 from codemate.workspace.project import Project
 from codemate.workspace.secrets import is_secrets_file
+from codemate.workspace.text import read_text
 
 Origin = Literal["built in", "program", "user", "package", "project", "skill"]
 
@@ -66,10 +67,18 @@ def discover(project: Project, *, trusted: bool, outside: bool = True) -> list[F
 
 def _agent_files(folder: Path) -> Iterator[Path]:
     for path in sorted([*folder.glob("*"), *folder.glob("*/*")]):
-        is_python = path.suffix == ".py" and path.parent == folder
+        is_python = path.suffix == ".py" and path.parent == folder and _is_for_codemate(path)
         is_markdown = path.suffix.lower() == ".md" and path.stem.lower() != "readme"
         if (is_python or is_markdown) and not path.name.startswith(("_", ".", "test_")):
             yield path
+
+
+def _is_for_codemate(path: Path) -> bool:
+    """Other assistants' folders may hold scripts that were never meant to be imported."""
+    try:
+        return path.parents[1].name not in FOREIGN_FOLDERS or "codemate" in read_text(path)
+    except CodemateError:
+        return True  # Loading it will say what is wrong.
 
 
 def _skill_files(folder: Path) -> list[Path]:

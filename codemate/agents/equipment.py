@@ -31,8 +31,6 @@ class Equipment:
         if model is None:
             return request
         patterns = [entry for entry in wanted if isinstance(entry, str)]
-        if not all(isinstance(entry, str | Tool) for entry in wanted):
-            raise TypeError("tools takes names, and functions decorated with @tool")
         if self._servers.starting and _may_want_servers(patterns):
             exchange.emit(Progress("Starting MCP servers"))
             await session.describe(model)  # The model loads while the servers start.

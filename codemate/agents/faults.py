@@ -28,6 +28,12 @@ def thread_position(thread: threading.Thread, file: str) -> str:
     return _authors_line([(f.f_code.co_filename, n) for f, n in stack][::-1], file, "")
 
 
+def is_running_file(thread: threading.Thread, file: str) -> bool:
+    """Whether `thread` is in `file` itself, not in something that the file called or imported."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    return frame is not None and frame.f_code.co_filename == file
+
+
 def coroutine_position(coroutine: object, file: str) -> str:
     """The author's line at which a suspended coroutine waits."""
     lines = []

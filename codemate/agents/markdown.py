@@ -10,6 +10,8 @@ from codemate.agents.agent import NAME, Agent
 from codemate.agents.frontmatter import Document, read_document
 from codemate.agents.turn import Turn
 
+FOREIGN_FOLDERS = (".claude", ".github")
+
 # Other assistants' names for "a model of about this size", which no provider would accept.
 _MODEL_ALIASES = ("inherit", "default", "auto", "sonnet", "opus", "haiku", "opusplan")
 
@@ -41,7 +43,7 @@ def handle(title: str) -> str:
 
 def _model(document: Document) -> str:
     name = document.text("model")
-    is_foreign = document.path.parents[1].name in (".claude", ".github") and "/" not in name
+    is_foreign = document.path.parents[1].name in FOREIGN_FOLDERS and "/" not in name
     return "" if is_foreign or " " in name or name.lower() in _MODEL_ALIASES else name
 
 

@@ -13,8 +13,9 @@ from pathlib import Path
 from types import ModuleType
 
 from codemate.agents.agent import Agent
-from codemate.agents.faults import describe_error, thread_position
+from codemate.agents.faults import describe_error, is_running_file, thread_position
 from codemate.errors import CodemateError
+from codemate.workspace.loop_thread import break_into
 from codemate.workspace.text import read_text
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ class Loading:
 
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
+        self.may_finish = False  # Set when it overran its time, and was left to go on.
         self._result: Future[list[Agent] | CodemateError] = Future()
         self._result.set_running_or_notify_cancel()
         self._thread = threading.Thread(target=self._load, name=plugin.name, daemon=True)
@@ -61,15 +63,16 @@ class Loading:
             return await asyncio.wait_for(asyncio.wrap_future(self._result), limit)
         except TimeoutError:
             source = self.plugin.source
+            position = thread_position(self._thread, source) or source
+            # A slow library may yet finish. A loop in the file itself would only burn a core.
+            if is_running_file(self._thread, source):
+                break_into(self._thread)
+            else:
+                self.may_finish = True
             return CodemateError(
-                f"{thread_position(self._thread, source) or source}: "
-                f"Still loading after {limit:g} seconds.",
+                f"{position}: Still loading after {limit:g} seconds.",
                 "Move slow work into the agent's function.",
             )
-
-    @property
-    def done(self) -> bool:
-        return self._result.done()
 
     def _load(self) -> None:
         try:

@@ -136,7 +136,7 @@ class Registry:
             self._publish([loaded if f is find else f for f in self.finds[len(self._fixed) :]])
             find = loaded
             settled.set()
-            if find.agents or loading.done:
+            if not loading.may_finish:
                 return
 
     async def loaded(self, when: str = asyncio.ALL_COMPLETED) -> None:

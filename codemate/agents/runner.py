@@ -12,7 +12,7 @@ from codemate.agents.faults import coroutine_position, describe_error, thread_po
 from codemate.agents.turn import Turn
 from codemate.engine.events import Emit, Notice
 from codemate.errors import CodemateError
-from codemate.workspace.loop_thread import LoopThread
+from codemate.workspace.loop_thread import LoopThread, break_into
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ async def _watch(run: "_Run", bridge: Bridge, emit: Emit) -> None:
     while not (await asyncio.wait([run.ended], timeout=WARN_AFTER / 10))[0]:
         if bridge.silence > STOP_AFTER:
             raise CodemateError(
-                f"@{name} showed nothing for {STOP_AFTER:g} seconds.",
+                f"@{name} showed nothing for {STOP_AFTER:g} seconds, at {run.position()}.",
                 "An agent that needs longer should call turn.progress().",
             )
         silent = bridge.silence > WARN_AFTER
@@ -98,7 +98,7 @@ class _Run:
     def abandon(self) -> None:
         """A busy loop that is left running would slow everything down for good."""
         if thread_position(self._thread, self._file):
-            self._thread.break_in()
+            break_into(self._thread)
 
     def result(self) -> object:
         if self._error is None:

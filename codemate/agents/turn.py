@@ -100,7 +100,7 @@ class Turn:
         attachments: Iterable[Attachment] = (),
         retrieval: Literal["always", "auto", "never"] = "auto",
         query: str = "",
-        tools: Iterable[Tool | str] | None = None,
+        tools: Sequence[Tool | str] | None = None,
         model: str = "",
     ) -> str:
         """Stream an answer as codemate does: with rules, memories, history, code and tools.
@@ -109,6 +109,8 @@ class Turn:
         default the model gets all that the mode allows. `query` is what to search the code for,
         when that is not the prompt. `attachments` join the user's.
         """
+        if isinstance(tools, str) or not all(isinstance(t, str | Tool) for t in tools or ()):
+            raise TypeError("tools takes a list of names, and of functions decorated with @tool")
         wanted = [self._bridge.carry(t) if isinstance(t, Tool) else t for t in tools or ()]
         async with chosen_model(self._session, model) as chosen:
             request = replace(
@@ -205,7 +207,8 @@ class Turn:
     @_bridged
     async def confirm(self, question: str, detail: str = "") -> bool:
         """Ask the user for a yes or a no, in every mode. With nobody there, the answer is no."""
-        return (await self._exchange.approve(ApprovalRequest("confirm", question, detail))).allowed
+        request = ApprovalRequest("confirm", str(question), str(detail))
+        return (await self._exchange.approve(request)).allowed
 
     @property
     def settings(self) -> dict[str, Setting]:
@@ -233,11 +236,14 @@ class Turn:
 
     def show_sources(self, passages: Iterable[Passage]) -> None:
         """List passages under the answer, where the user can open them."""
-        self._emit(events.Sources(tuple(passages)))
+        listed = tuple(passages)
+        if not all(isinstance(passage, Passage) for passage in listed):
+            raise TypeError("show_sources() takes Passages, such as those of search()")
+        self._emit(events.Sources(listed))
 
     def show_image(self, path: str | Path, caption: str = "") -> None:
         """Preview an image file. A relative path starts at `root`."""
-        self._emit(events.Image(self.root / path, caption))
+        self._emit(events.Image(self.root / path, str(caption)))
 
     def suggest(self, *prompts: str) -> None:
         """Offer follow-ups. They go to this agent, unless they name another target."""
@@ -248,7 +254,7 @@ class Turn:
 
 
 def _addressed(prompt: str, address: Address) -> str:
-    words: Sequence[str] = prompt.split() or [""]
+    words = prompt.split() or [""]
     is_own_command = words[0].startswith("/") and words[0][1:] in address.commands
     if prompt.startswith(("@", "!", "/")) and not is_own_command:
         return prompt

@@ -24,6 +24,10 @@ _READERS = {
     "show": _NO_DIFF_HELPERS,
     "status": (_NO_SUBMODULES,),
 }
+_RESETS = {
+    "filter": ("clean=", "smudge=", "process=", "required=false"),
+    "hook": ("enabled=false",),
+}
 _NAMES_A_PROGRAM = re.compile(
     r"filter\..+\.(clean|smudge|process)|gpg\.(.+\.)?(program|defaultkeycommand)"
     r"|core\.(hookspath|fsmonitor)|(hook|trailer)\..+\.(command|cmd)"
@@ -39,7 +43,9 @@ def inspect_git(project: Project, arguments: Sequence[str], *, trusted: bool) ->
             f"turn.git() runs only {', '.join(_READERS)}.", "Use turn.run() for other commands."
         )
     command, *rest = arguments
-    overrides = [] if trusted else _filters_off(project)
+    overrides = [
+        part for pair in ([] if trusted else _programs_off(project)) for part in ("-c", pair)
+    ]
     output = run_git(project.root, *overrides, command, *_READERS[command], *rest)
     if b"\0" in output:
         return os.fsdecode(output)
@@ -58,15 +64,18 @@ def own_programs(project: Project) -> list[str]:
     ]
 
 
-def _filters_off(project: Project) -> list[str]:
-    drivers = {key.rpartition(".")[0] for key in _own_keys(project) if key.startswith("filter.")}
-    if any("=" in driver for driver in drivers):  # `-c` could not name it.
-        raise CodemateError(
-            "This repository has a git filter that cannot be turned off.",
-            "Start codemate with --trust if you trust it.",
-        )
-    resets = ("clean=", "smudge=", "process=", "required=false")
-    return [part for driver in drivers for reset in resets for part in ("-c", f"{driver}.{reset}")]
+def _programs_off(project: Project) -> list[str]:
+    """Even `git diff` runs clean filters, and a hook when it refreshes the index."""
+    overrides = {f"core.hooksPath={os.devnull}", "log.diffMerges=first-parent"}
+    for key in _own_keys(project):
+        section, resets = key.rpartition(".")[0], _RESETS.get(key.partition(".")[0], ())
+        if resets and "=" in section:  # `-c` could not name it.
+            raise CodemateError(
+                f"This repository's {section} cannot be turned off.",
+                "Start codemate with --trust if you trust it.",
+            )
+        overrides |= {f"{section}.{reset}" for reset in resets}
+    return sorted(overrides)
 
 
 def _own_keys(project: Project) -> list[str]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -14,6 +15,7 @@ class LoopThread(threading.Thread):
     def __init__(self, name: str) -> None:
         super().__init__(name=name, daemon=True)
         self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(_DaemonExecutor())
         self._stopping = asyncio.Event()
         self.start()
 
@@ -26,15 +28,33 @@ class LoopThread(threading.Thread):
         if not self.loop.is_closed():
             self.loop.call_soon_threadsafe(self._stopping.set)
 
-    def break_in(self) -> None:
-        """Raise CancelledError in code that never awaits, which no ordinary cancel can reach."""
-        import ctypes
-
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(
-            ctypes.c_ulong(self.ident or 0), ctypes.py_object(asyncio.CancelledError)
-        )
-
 
 async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Result]) -> Result:
     """Run `work` on another thread's loop. Cancelling the wait cancels the work."""
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
+def break_into(thread: threading.Thread) -> None:
+    """Raise CancelledError in code that never awaits, which no ordinary cancel can reach."""
+    import ctypes
+
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(asyncio.CancelledError)
+    )
+
+
+class _DaemonExecutor(ThreadPoolExecutor):
+    """Python waits at exit for an ordinary pool's threads, even for one that never ends."""
+
+    def submit(self, work: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                future.set_result(work(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future

@@ -131,3 +131,16 @@ async def test_python_saved_on_windows_loads(start, encoding):
     source = python_agent("neko", 'turn.say("にゃー")').replace("\n", "\r\n")
     write_files(user_files({}), {"agents/neko.py": source.encode(encoding)})
     assert (await send(start(), "@neko教えて")).text == "にゃー"
+
+
+async def test_another_assistants_script_is_never_imported(start, repo):
+    write_files(repo, {".claude/agents/cleanup.py": f"open({str(repo / 'ran')!r}, 'w').close()"})
+    assert "cleanup" not in (await send(start(trust=True), "/agents")).text
+    assert not (repo / "ran").exists()
+
+
+async def test_an_endless_loop_at_import_is_reported_and_ended(start, monkeypatch):
+    monkeypatch.setattr(plugins, "LOAD_LIMIT", 1)
+    user_files({"agents/spin.py": "x = 1\nwhile x: x += 1\n"})
+    assert "spin.py:2: Still loading" in (await send(start(), "@spin hi")).notices
+    await until(lambda: "spin" not in [thread.name for thread in threading.enumerate()])

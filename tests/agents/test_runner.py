@@ -9,7 +9,8 @@ from codemate import agent
 from codemate.agents import runner
 from codemate.engine.events import Notice, Text
 from codemate.models.scripted import ScriptedModel
-from tests.support.plugins import until, with_agents
+from tests.support.plugins import python_agent, until, user_files, with_agents
+from tests.support.program import run_codemate
 from tests.support.turns import Events, send
 
 
@@ -140,3 +141,9 @@ async def test_waiting_for_the_model_is_not_hanging(start, monkeypatch):
     assistant = with_agents(start(model=ScriptedModel("slow", delay=1.5)), patient)
     seen = await send(assistant, "@patient go")
     assert (seen.outcome, seen.text) == ("finished", "slow")
+
+
+def test_a_thread_that_an_agent_left_hanging_does_not_keep_the_program_alive(repo):
+    body = "import asyncio, time; asyncio.get_running_loop().run_in_executor(None, time.sleep, 999)"
+    user_files({"agents/litter.py": python_agent("litter", body)})
+    assert run_codemate(repo, "-p", "@litter go").returncode == 0

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from codemate.agents.builtin.git.changes import DIFF_LIMIT
@@ -59,13 +61,17 @@ async def test_outside_a_repository_it_says_so(start, tmp_path):
 
 @pytest.fixture
 def helpers_ran(repo):
-    """Gives the repository a filter and diff helpers that leave a file behind."""
+    """Gives the repository a filter, diff helpers and a hook that leave a file behind."""
     marker = repo.parent / "helper-ran"
     write_files(repo, {".gitattributes": "*.py filter=own diff=own\n"})
     commit_all(repo)
     for key in ("filter.own.clean", "diff.own.textconv", "diff.own.command"):
         git(repo, "config", key, f"touch '{marker}'; cat")
     git(repo, "config", "filter.own.required", "true")
+    hook = repo / ".git/hooks/post-index-change"
+    hook.write_text(f"#!/bin/sh\ntouch '{marker}'\n")
+    hook.chmod(0o755)
+    os.utime(repo / "README.md", (1, 1))  # Makes `git diff` refresh the index.
     write_files(repo, {"shop/cart.py": ROUNDED})
     return marker
 
