@@ -5,13 +5,12 @@ import hashlib
 import re
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from codemate.errors import CodemateError
 from codemate.models.messages import ToolSpec
-from codemate.models.tokens import cut_middle
 from codemate.tools.mcp.config import ServerConfig, parse_server, read_mcp_json
 from codemate.tools.tool import Tool, ToolContext, ToolResult
 from codemate.tools.toolbox import Toolbox
@@ -179,8 +178,7 @@ async def _call(
 ) -> ToolResult:
     if server.state != "ready" or server.connection is None:
         raise CodemateError(f"The MCP server {server.name} is not available.", server.detail)
-    result = await run_on(thread.loop, server.connection.call(name, arguments))
-    return replace(result, text=cut_middle(result.text, context.tokens))
+    return await run_on(thread.loop, server.connection.call(name, arguments))
 
 
 def _end_connection(server: Server) -> None:
