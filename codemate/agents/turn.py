@@ -80,6 +80,7 @@ class Turn:
         session = self._session = exchange.session
         self._exchange, self._request, self._address = exchange, request, address
         self._equipment, self._bridge = equipment, bridge
+        self._answering = asyncio.Lock()  # Two at once would interleave the conversation.
         self.prompt = request.prompt
         self.command = address.command
         self.attachments = request.attachments
@@ -87,7 +88,9 @@ class Turn:
         self.root = session.project.root
         self.has_model = session.model is not None
         failed = session.toolbox.last_failure
-        self.last_failure = failed and FailedCommand(failed.command, failed.output, failed.status)
+        self.last_failure = (
+            FailedCommand(failed.command, failed.output, failed.status) if failed else None
+        )
 
     # The model
 
@@ -112,7 +115,7 @@ class Turn:
         if isinstance(tools, str) or not all(isinstance(t, str | Tool) for t in tools or ()):
             raise TypeError("tools takes a list of names, and of functions decorated with @tool")
         wanted = [self._bridge.carry(t) if isinstance(t, Tool) else t for t in tools or ()]
-        async with chosen_model(self._session, model) as chosen:
+        async with self._answering, chosen_model(self._session, model) as chosen:
             request = replace(
                 self._request,
                 prompt=self.prompt if prompt is None else prompt,
