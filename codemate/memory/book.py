@@ -1,69 +1,203 @@
-"""The memories that one project can see."""
+"""The memories that one project can see, and every way to change them."""
 
-import os
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from codemate.errors import CodemateError
-from codemate.memory.record import Change, Memory, Scope, Status
-from codemate.workspace.atomic import write_atomic
-from codemate.workspace.project import Project
-from codemate.workspace.secrets import find_secret
-from codemate.workspace.settings import Settings
-from codemate.workspace.tomlfile import read_toml
+from codemate.memory.drafting import clean, draft, objection
+from codemate.memory.language.requests import without_opening
+from codemate.memory.ledger import Ledger
+from codemate.memory.organising import clashing, place, take_over
+from codemate.memory.record import Action, Change, Kind, Memory, Origin, Scope, now
+from codemate.memory.usage import digest, read_usage, write_usage
 
 
-class MemoryBook:
+class MemoryBook(Ledger):
     """Every method blocks on the disk, and is safe to call from a thread."""
 
-    def __init__(self, project: Project, settings: Settings) -> None:
-        self.project = project
-        self.settings = settings
+    def add(
+        self,
+        text: str,
+        scope: Scope | None = None,
+        *,
+        via: str = "",
+        kind: Kind | None = None,
+        origin: Origin = "explicit",
+        quote: str = "",
+        contradicts: str = "",
+    ) -> Change:
+        """`via` names the agent or the MCP client that sent it, when the user did not.
 
-    def path(self, scope: Scope) -> Path:
-        folder = self.project.folders.data if scope == "global" else self.project.data_folder
-        return folder / "memory.toml"
+        `contradicts` is the id of a memory that a model takes this one to correct.
+        """
+        text = without_opening(clean(text))
+        if reason := objection(text):
+            return Change("refused", None, reason)
+        new = draft(self.project, text, scope, kind=kind, origin=origin, quote=quote, via=via)
+        chosen = scope is not None and origin != "learned"
+        change = self.take_in(new, scope_chosen=chosen, contradicts=contradicts)
+        if change.action == "merged" and change.memory:
+            self.note_use([change.memory])
+        return change
 
-    def applicable(self) -> list[Memory]:
-        """The active memories that apply in this project."""
-        both = self._read("global") + self._read("project")
-        return [memory for memory in both if memory.status == "active"]
+    def take_in(self, new: Memory, *, scope_chosen: bool = True, contradicts: str = "") -> Change:
+        """Store a whole memory, organised among those that are held."""
 
-    def recall(self, request: str, k: int = 10) -> list[Memory]:
-        """Applicable memories, the most relevant to `request` first."""
-        words = set(request.lower().split())
-        return sorted(self.applicable(), key=lambda m: -len(words & set(m.text.lower().split())))[
-            :k
-        ]
+        def decide() -> Change:
+            policy = self.settings.memory.on_conflict
+            return place(
+                new, self.store.read()[0], policy, scope_chosen=scope_chosen, contradicts=contradicts
+            )
 
-    def add(self, text: str, scope: Scope | None = None, *, via: str = "") -> Change:
-        """`via` names the agent or the MCP client that sent it, when the user did not."""
-        if secret := find_secret(text):
-            return Change("refused", None, f"it holds {secret}.")
-        memory = Memory(os.urandom(4).hex(), text.strip(), scope or "project")
-        self._write(memory.scope, [*self._read(memory.scope), memory])
-        return Change("added", memory)
+        return self._with_standing(self.transact(decide))
+
+    def transact(self, decide: Callable[[], Change]) -> Change:
+        """Run `decide` under the lock, and store the change that it returns."""
+        with self.store.locked():
+            change = decide()
+            notices = self.store.commit(change.before, change.after)
+        return replace(change, notes=(*change.notes, *notices))
 
     def forget(self, memory_id: str) -> Change:
-        return Change("deleted", self._mark(memory_id, "deleted"))
+        """Mark as deleted. It can be restored, and is not learned again from the same words."""
+        return self._alter(memory_id, "deleted", "", lambda old: replace(old, status="deleted"))
+
+    def archive(self, memory_id: str, reason: str = "") -> Change:
+        return self._alter(memory_id, "archived", reason, lambda m: replace(m, status="archived"))
 
     def restore(self, memory_id: str) -> Change:
-        return Change("restored", self._mark(memory_id, "active"))
+        """Make it active again, in the place of whatever replaced or contradicts it."""
 
-    def _mark(self, memory_id: str, status: Status) -> Memory:
-        for memory in self._read("global") + self._read("project"):
-            if memory.id == memory_id:
-                marked = replace(memory, status=status)
-                stored = self._read(memory.scope)
-                self._write(memory.scope, [marked if m == memory else m for m in stored])
-                return marked
-        raise CodemateError(f"No memory has the id {memory_id}.", "See `codemate memory list`.")
+        def decide() -> Change:
+            old = self.find(memory_id)
+            return self._prevail("restored", "", old, replace(old, updated=now()))
 
-    def _read(self, scope: Scope) -> list[Memory]:
-        return [Memory(**entry) for entry in read_toml(self.path(scope)).get("memory", [])]
+        return self.transact(decide)
 
-    def _write(self, scope: Scope, memories: list[Memory]) -> None:
-        import tomli_w
+    def edit(self, memory_id: str, text: str) -> Change:
+        text = clean(text)
+        if reason := objection(text):
+            return Change("refused", None, reason)
+        found = self.find(memory_id)
+        kind = found.kind if found.kind in ("solution", "todo") else None
+        scope = found.scope if found.project == self.project.id else "global"
+        fresh = draft(self.project, text, scope, kind=kind)
 
-        table = {"version": 1, "memory": [memory.to_json() for memory in memories]}
-        write_atomic(self.path(scope), tomli_w.dumps(table).encode(), private=True)
+        def decide() -> Change:
+            old = self.find(found.id)
+            new = replace(old, text=text, kind=fresh.kind, keywords=fresh.keywords, updated=now())
+            new = replace(new, origin="explicit", topic="", evidence=fresh.evidence, rivals=())
+            if old.status != "active":
+                return Change("edited", new, before=(old,), after=(new,))
+            return self._prevail("edited", "", old, new)
+
+        return self.transact(decide)
+
+    def pin(self, memory_id: str, *, pinned: bool = True) -> Change:
+        """A pinned memory is sent first, and never archived."""
+        reason = "Pinned" if pinned else "Unpinned"
+        return self._alter(memory_id, "edited", reason, lambda old: replace(old, pinned=pinned))
+
+    def change_scope(self, memory_id: str, scope: Scope | None = None) -> Change:
+        """Move it to `scope`; to the other scope when that is None."""
+
+        def decide() -> Change:
+            old = self.find(memory_id)
+            wanted = scope or ("project" if old.scope == "global" else "global")
+            home = self.project.id if wanted == "project" else ""
+            new = replace(old, scope=wanted, project=home, shared=False, topic="", updated=now())
+            if old.status != "active":
+                return Change("edited", new, "Moved", (old,), (new,))
+            return self._prevail("edited", "Moved", old, new)
+
+        return self.transact(decide)
+
+    def share(self, memory_id: str, *, shared: bool = True) -> Change:
+        """Move one of this project's memories to the repository's file, or back out of it."""
+
+        def move(old: Memory) -> Memory:
+            if old.project != self.project.id or old.status != "active":
+                raise CodemateError(
+                    "Only an active memory of this project can be shared.",
+                    "Restore it or change its scope first.",
+                )
+            # The user's own words, and ids that mean nothing to the team, stay out of git.
+            return replace(old, shared=shared, quote="", via="", topic="", replaces=(), rivals=())
+
+        return self._alter(memory_id, "edited", "Moved", move)
+
+    def settle(self, memory_id: str, *, keep_both: bool = False) -> Change:
+        """End a possible conflict: keep this memory alone, or keep it and its rivals."""
+
+        def decide() -> Change:
+            old = self.find(memory_id)
+            rivals = [
+                other
+                for other in self.store.read(everywhere=True)[0]
+                if other.status == "active" and (other.id in old.rivals or old.id in other.rivals)
+            ]
+            if not rivals:
+                raise CodemateError("That memory is in no conflict.", "There is nothing to settle.")
+            cleared = [replace(m, rivals=tuple(r for r in m.rivals if r != old.id)) for m in rivals]
+            kept = replace(old, rivals=())
+            after = (kept, *cleared) if keep_both else take_over(kept, cleared)
+            reason = "Kept both" if keep_both else "Kept"
+            return Change("edited", after[0], reason, (old, *rivals), after)
+
+        return self.transact(decide)
+
+    def purge(self, memory_id: str) -> Change:
+        """Remove it from its file. Only a digest stays, so that it is not learned again."""
+
+        def decide() -> Change:
+            old = self.find(memory_id)
+            folder = self.project.data_folder if old.shared else self.store.holding(old).path.parent
+            usage = read_usage(folder)
+            usage.purged += [digest(words) for words in (old.text, old.quote) if words]
+            write_usage(folder, usage)
+            return Change("purged", old, before=(old,))
+
+        return self.transact(decide)
+
+    def undo(self, change: Change) -> Change:
+        """Put back what `change` replaced. A memory that it added is marked as deleted."""
+        if change.memory is None or change.action == "purged":
+            raise CodemateError("That cannot be undone.", "Nothing was changed.")
+        subject = change.memory
+
+        def decide() -> Change:
+            held = {memory.id: memory for memory in self.store.read(everywhere=True)[0]}
+            earlier = {memory.id: memory for memory in change.before}
+            current = [held[memory.id] for memory in change.after if memory.id in held]
+            back = [earlier.get(m.id) or replace(m, status="deleted") for m in current]
+            action: Action = "restored" if subject.id in earlier else "deleted"
+            shown = next((memory for memory in back if memory.id == subject.id), subject)
+            return Change(action, shown, "Undone", tuple(current), tuple(back))
+
+        return self.transact(decide)
+
+    def _alter(
+        self, memory_id: str, action: Action, reason: str, alter: Callable[[Memory], Memory]
+    ) -> Change:
+        def decide() -> Change:
+            old = self.find(memory_id)
+            new = alter(old)
+            return Change(action, new, reason, (old,), (new,))
+
+        return self.transact(decide)
+
+    def _prevail(self, action: Action, reason: str, old: Memory, new: Memory) -> Change:
+        """The user acted on this very memory, so it wins whatever `on_conflict` says."""
+        losers = clashing(new, self.store.read(everywhere=True)[0])
+        after = take_over(new, losers)
+        notes = tuple(f"replaces “{loser.text}”" for loser in losers)
+        return Change(action, after[0], reason, (old, *losers), after, notes)
+
+    def _with_standing(self, change: Change) -> Change:
+        """Say at once when a rule keeps the new memory from being used."""
+        if change.memory is None:
+            return change
+        memory = self.survey.annotate([change.memory])[0]
+        memory = replace(memory, rivals=change.memory.rivals)
+        notes = (f"withheld: it {memory.withheld}",) if memory.withheld else ()
+        return replace(change, memory=memory, notes=(*change.notes, *notes))

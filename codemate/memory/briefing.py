@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from codemate.memory.book import MemoryBook
+from codemate.memory.ranking import Ranked
 from codemate.memory.record import Memory
+from codemate.memory.wording import Wording, word_reminder, word_rules
+from codemate.models.tokens import count_tokens
+
+# Over the budget, the share that the stable prefix may take. The rest follows each question.
+_PREFIX_SHARE = 0.6
+_ALWAYS_NEWEST = 2
 
 
 @dataclass(frozen=True)
@@ -19,10 +26,16 @@ class Briefing:
 
 
 class Briefer:
-    """Lives as long as one conversation, so that it can keep the prefix stable."""
+    """Lives as long as one conversation, so that it can keep the prefix stable.
+
+    `just_told` is a memory that the coming request asks for, which the answer should confirm.
+    """
 
     def __init__(self, book: MemoryBook) -> None:
+        self.just_told: Memory | None = None
         self._book = book
+        self._prefix: dict[str, str] = {}
+        self._noticed: set[str] = set()
 
     def brief(
         self,
@@ -34,7 +47,72 @@ class Briefer:
         preview: bool = False,
     ) -> Briefing:
         """Fit within `tokens`. `paths` are the files in play. A `preview` counts as no use."""
-        memories = tuple(self._book.applicable())
-        return Briefing(
-            memories="\n".join(f"- {memory.text}" for memory in memories), sent=memories
+        memories = self._book.applicable()
+        wording = Wording(memories)
+        files, problems = self._book.survey.rules.read(paths)
+        rules, cuts = word_rules(files, paths, tokens - min(wording.tokens(memories), tokens // 3))
+        ranked = self._book.rank(request, memories)
+        told = None if preview else self.just_told
+        repeated = word_reminder([found.memory for found in ranked], told, small_model=small_model)
+        room = tokens - count_tokens(rules)
+        repeated = repeated if count_tokens(repeated) <= room // 2 else ""
+        room -= count_tokens(repeated)
+
+        prefix = self._choose_prefix(memories, wording, room)
+        extra = _choose_extra(ranked, prefix, wording, room - wording.tokens(prefix))
+        sent = (*prefix, *extra)
+        notices = [*map(str, self._book.problems()), *problems, *cuts]
+        if len(sent) < len(memories) and "left out" not in self._noticed:
+            notices.append(
+                f"{len(memories) - len(sent):,} of {len(memories):,} memories did not fit in the"
+                " model's window, so each request gets the most relevant. Pin any that must go."
+            )
+        notices = [notice for notice in notices if notice not in self._noticed]
+        if not preview:
+            self._prefix = {memory.id: wording.line(memory) for memory in prefix}
+            self._noticed.update(notices, ["left out"] if len(sent) < len(memories) else [])
+            self.just_told = None
+            sent_ids = {memory.id for memory in sent}
+            self._book.note_use([r.memory for r in ranked if r.relevant and r.memory.id in sent_ids])
+        more = wording.sections(extra, "more_memories")
+        reminder = "\n\n".join(filter(None, (more, repeated)))
+        return Briefing(rules, wording.sections(prefix, "memories"), reminder, sent, tuple(notices))
+
+    def _choose_prefix(self, memories: list[Memory], wording: Wording, room: int) -> list[Memory]:
+        """The earlier prefix, unless one of its memories has been corrected or deleted."""
+        kept = [memory for memory in memories if self._prefix.get(memory.id) == wording.line(memory)]
+        all_fit = wording.tokens(memories) <= room
+        if self._prefix and len(kept) == len(self._prefix):
+            added = [memory for memory in memories if memory.id not in self._prefix]
+            needed = wording.tokens(kept) + wording.tokens(added)
+            if needed <= room or (not all_fit and wording.tokens(kept) <= room * _PREFIX_SHARE):
+                return kept
+        if all_fit:
+            return memories
+        standing = [memory for memory in reversed(memories) if _is_standing(memory)]
+        standing.sort(key=lambda memory: (not memory.pinned, -memory.moment))
+        chosen = {memory.id for memory in wording.fitting(standing, int(room * _PREFIX_SHARE))}
+        return [memory for memory in memories if memory.id in chosen]
+
+
+def _choose_extra(
+    ranked: Sequence[Ranked], prefix: Sequence[Memory], wording: Wording, room: int
+) -> list[Memory]:
+    """Pins, the latest things said, what bears on the request, preferences, then the rest."""
+    placed = {memory.id for memory in prefix}
+    left = [found for found in ranked if found.memory.id not in placed]
+    stated = [m for m in reversed(wording.memories) if m.origin != "detected"]
+    newest = sorted(stated, key=lambda memory: -memory.moment)[:_ALWAYS_NEWEST]
+    left.sort(
+        key=lambda found: (
+            not found.memory.pinned,
+            found.memory not in newest,
+            not found.relevant,
+            not found.relevant and not _is_standing(found.memory),
         )
+    )
+    return wording.fitting([found.memory for found in left], room)
+
+
+def _is_standing(memory: Memory) -> bool:
+    return memory.pinned or memory.kind == "preference"

@@ -1,16 +1,40 @@
 """What one memory holds, and what can happen to it."""
 
-from dataclasses import asdict, dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import date, datetime
+from typing import Any, Literal
 
 Scope = Literal["global", "project"]
 Kind = Literal["preference", "fact", "solution", "todo"]
 Origin = Literal["explicit", "learned", "detected", "imported"]
 Status = Literal["active", "superseded", "archived", "deleted"]
+Action = Literal[
+    "added", "merged", "replaced", "refused", "deleted", "restored", "edited", "archived", "purged"
+]
+
+MAX_CHARACTERS = 2_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Where the code bears a fact out. `line` is quoted from the file."""
+
+    path: str
+    symbol: str = ""
+    line: str = ""
 
 
 @dataclass(frozen=True)
 class Memory:
+    """One thing that codemate believes.
+
+    `quote` holds the words it came from. `rivals` are memories that it may contradict. `topic`
+    names what a detected memory describes. `unknown` carries keys from a hand edit or a later
+    release. `project` and `shared` say which file holds it. The fields from `stale` on are worked
+    out for this checkout, and never stored.
+    """
+
     id: str
     text: str
     scope: Scope = "project"
@@ -18,25 +42,107 @@ class Memory:
     keywords: tuple[str, ...] = ()
     origin: Origin = "explicit"
     status: Status = "active"
+    pinned: bool = False
+    created: datetime | None = None
+    updated: datetime | None = None
+    quote: str = ""
+    via: str = ""
+    topic: str = ""
+    evidence: tuple[Evidence, ...] = ()
+    replaces: tuple[str, ...] = ()
+    rivals: tuple[str, ...] = ()
+    unknown: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    project: str = ""
+    shared: bool = False
+
     stale: bool = False
+    finding: str = ""
+    withheld: str = ""
+    elsewhere: str = ""
+    uses: int = 0
+    last_used: date | None = None
+
+    @property
+    def applies(self) -> bool:
+        """Whether it goes with requests in this project."""
+        return self.status == "active" and not self.withheld and not self.elsewhere
+
+    @property
+    def moment(self) -> float:
+        """When it was last said or changed, for ordering; 0 when that is not known."""
+        changed = self.updated or self.created
+        return changed.timestamp() if changed else 0.0
 
     def to_json(self) -> dict[str, object]:
-        return asdict(self)
+        dates = {"created": self.created, "updated": self.updated, "last_used": self.last_used}
+        return {
+            "id": self.id,
+            "text": self.text,
+            "scope": self.scope,
+            "kind": self.kind,
+            "keywords": list(self.keywords),
+            "origin": self.origin,
+            "status": self.status,
+            "stale": self.stale,
+            "finding": self.finding,
+            "applies": self.applies,
+            "withheld": self.withheld,
+            "project": self.project or None,
+            "shared": self.shared,
+            "pinned": self.pinned,
+            "quote": self.quote,
+            "via": self.via,
+            "evidence": [asdict(evidence) for evidence in self.evidence],
+            "replaces": list(self.replaces),
+            "rivals": list(self.rivals),
+            "uses": self.uses,
+            **{name: value.isoformat() if value else None for name, value in dates.items()},
+        }
 
 
 @dataclass(frozen=True)
 class Change:
-    """The outcome of a request to the store. `reason` explains a refusal."""
+    """The outcome of a request to the store.
 
-    action: Literal["added", "merged", "replaced", "refused", "deleted", "restored", "edited"]
+    `reason` explains a refusal, or words an edit. `before` and `after` are every memory that was
+    touched, as stored, which is what an undo needs.
+    """
+
+    action: Action
     memory: Memory | None
     reason: str = ""
+    before: tuple[Memory, ...] = ()
+    after: tuple[Memory, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def describe(self) -> str:
         """One line for the user."""
         if self.memory is None:
             return f"Not remembered: {self.reason}"
-        return f"Memory {self.action} ({self.memory.scope}): {self.memory.text}"
+        memory = self.memory
+        about = "shared with the team" if memory.shared else memory.scope
+        if memory.keywords and self.action in ("added", "replaced"):
+            about += f"; {', '.join(memory.keywords)}"
+        line = f"{self._headline(memory)} ({about}): {' '.join(memory.text.split())}"
+        return " · ".join((line, *self.notes))
 
     def to_json(self) -> dict[str, object]:
-        return {"action": self.action, "memory": self.memory.to_json() if self.memory else None}
+        shown: dict[str, object] = {
+            "action": self.action,
+            "memory": self.memory.to_json() if self.memory else None,
+        }
+        if self.memory is None:
+            shown["reason"] = self.reason
+        return shown
+
+    def _headline(self, memory: Memory) -> str:
+        if self.reason:
+            return self.reason
+        if self.action in ("added", "replaced"):
+            return {"learned": "Learned", "detected": "Detected"}.get(memory.origin, "Remembered")
+        return "Already remembered" if self.action == "merged" else self.action.capitalize()
+
+
+def now() -> datetime:
+    return datetime.now().astimezone().replace(microsecond=0)

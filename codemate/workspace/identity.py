@@ -38,11 +38,42 @@ def identify(root: Path, git_folder: Path | None, folders: Folders) -> str:
     record = {"version": RECORD_VERSION, **before, "root": encodable(str(root))}
     if git_folder:
         record["git_folder"] = encodable(str(git_folder))
+        record["remotes"] = _remotes(git_folder)
     if copied_from:
         record["copied_from"] = copied_from
     if record != before:
         _save_record(path, record)
     return project_id
+
+
+def last_seen(project_id: str, folders: Folders) -> str:
+    """The folder in which a project was last opened."""
+    return str(_read_record(_record_path(project_id, folders)).get("root", project_id))
+
+
+def relatives(project_id: str, git_folder: Path | None, folders: Folders) -> list[str]:
+    """The ids of the project that this one was copied from, and of other clones of its remotes."""
+    original = _read_record(_record_path(project_id, folders)).get("copied_from")
+    remotes = _remotes(git_folder) if git_folder else []
+    found = []
+    for path in sorted((folders.data / "projects").glob("*/project.toml")):
+        theirs = _read_record(path).get("remotes")
+        shares_remote = isinstance(theirs, list) and any(remote in theirs for remote in remotes)
+        if path.parent.name != project_id and (shares_remote or path.parent.name == original):
+            found.append(path.parent.name)
+    return found
+
+
+def _remotes(git_folder: Path) -> list[str]:
+    """Each remote as host/path, so that its https and ssh forms agree and no token is kept."""
+    try:
+        config = (git_folder / "config").read_text("utf-8", "replace")
+    except OSError:
+        return []  # Git needs no config file.
+    sections = re.findall(r"^\s*\[remote [^\n]*\n((?:(?!\s*\[)[^\n]*\n?)*)", config, re.MULTILINE)
+    urls = re.findall(r"^\s*url\s*=\s*(.*\S)", "\n".join(sections), re.MULTILINE)
+    bare = (re.sub(r"^(?:\w+://)?(?:[^/]*@)?|(?:/?\.git)?/*$", "", url.strip('"')) for url in urls)
+    return sorted({re.sub(r":(?:\d+/)?", "/", url, count=1).lower() for url in bare})
 
 
 def _read_id(git_folder: Path) -> str | None:

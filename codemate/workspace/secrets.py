@@ -25,9 +25,26 @@ _SHAPES = {
         r"(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|pypi-)(?=[\w-]*[A-Z\d])[\w-]{20,}"
         r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}|(?<=Bearer )(?=[\w.=-]*\d)[\w.=-]{20,}"
     ),
+    "a service's key": (
+        r"(?<![a-zA-Z0-9])(?:gsk_|xai-|pplx-|whsec_|shpat_|dop_v1_|dckr_pat_|ya29\.|SG\.|LTAI)"
+        r"(?=[\w.-]*\d)[\w.-]{18,}|(?<=hooks\.slack\.com/services/)[\w/]{20,}"
+    ),
     "an AWS key": r"(?:AKIA|ASIA)[A-Z0-9]{16}",
     "a password in a URL": r"(?<=://)[^\s/:@]+:(?![$<{*])[^\s/:@]{3,}(?=@)",
 }
+
+# A sentence that gives a credential's value, such as "the db password is hunter2".
+_STATED = r"""
+    (?P<kind> pass(?:word|wd|phrase|code) | pwd | secret(?:[ _-]?(?:access[ _-]?)?key)? | token
+            | (?:api|access|private|license)[ _-]?key | 密码|口令|密钥|令牌|パスワード|トークン|キー )
+    (?:\s+(?:for|of|to|on|in)(?:\s+[\w.-]+){1,4}?)?
+    ["'`]? \s* (?: is\b\s*:? | [:=：] | 是|为|は | \s ) \s* ["'`「“]?
+    (?P<value> [!#-&(-+\--_a-~]{6,} )
+"""
+_NOT_A_VALUE = r"""
+    [$<{%(/~].* | (?:\./|\w+://).* | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+ | \*+ | [\w.]+[(\[].* | [\w-]+\.[a-z]{2,4}
+  | (?i:(?:sha|aes|rsa|[hre]s|argon|pbkdf|base|oauth|utf)-?\d+\w{0,3}(?:-\w+)*|1password|\d+[-+]?[a-z-]+)
+"""
 
 
 def is_secrets_file(path: str | PurePath) -> bool:
@@ -38,6 +55,25 @@ def is_secrets_file(path: str | PurePath) -> bool:
 def find_secret(text: str) -> str | None:
     """The kind of the first credential in `text`, such as "an API key"."""
     return next((kind for kind, shape in _shapes().items() if shape.search(text)), None)
+
+
+def find_stated_secret(text: str) -> str | None:
+    """Like `find_secret`, for prose that names a credential and gives its value.
+
+    Code is full of look-alikes, so this is for sentences only.
+    """
+    for found in re.finditer(_STATED, text, re.VERBOSE | re.IGNORECASE | re.ASCII):
+        value = found["value"].rstrip(".;:)!?")
+        if re.fullmatch(_NOT_A_VALUE, value, re.VERBOSE):
+            continue
+        is_password = found["kind"].lower().startswith(("p", "密码", "口令", "パス"))
+        has_digit = any(map(str.isdigit, value))
+        assigned = text[: found.start("value")].endswith(("=", '"', "'", "「", "“"))
+        if is_password and (has_digit or assigned or set(value) & set("!@#$%^&*")):
+            return "a password"
+        if has_digit and len(value) >= 10:
+            return "a key or a token"
+    return None
 
 
 def redact(text: str) -> str:

@@ -1,0 +1,267 @@
+"""`codemate memory`: everything that the memory pane does, for scripts."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from codemate.cli.place import Decorated, folder_option, open_place
+from codemate.errors import CodemateError
+from codemate.memory import tidying, transfer
+from codemate.memory.book import MemoryBook
+from codemate.memory.describing import details, summary
+from codemate.memory.record import Change, Memory, Scope
+from codemate.workspace.text import MAX_FILE_BYTES, decode, printable, split_lines, unify_line_ends
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+id_argument = click.argument("memory_id", metavar="ID")
+
+
+def scope_options(command: Decorated) -> Decorated:
+    everywhere = click.option("--global", "is_global", is_flag=True, help="For every project.")
+    here = click.option("--project", "is_project", is_flag=True, help="For this project only.")
+    return everywhere(here(command))
+
+
+class _Commands(click.Group):
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(folder_option(cmd), name)
+
+
+@click.group(cls=_Commands)
+@folder_option
+def memory() -> None:
+    """Add, list and manage memories. An ID may be shortened."""
+
+
+@memory.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@scope_options
+@json_option
+def add(words: tuple[str, ...], *, is_global: bool, is_project: bool, as_json: bool) -> None:
+    """Remember TEXT. With -, read one memory a line from standard input."""
+    scope, book = _scope(is_global, is_project), _open()
+    texts = _piped_lines() if words == ("-",) else [" ".join(words)]
+    _report((book.add(text, scope) for text in texts), as_json)
+
+
+@memory.command("list")
+@click.option("--all", "everything", is_flag=True, help="Add other projects' and inactive ones.")
+@json_option
+def list_memories(*, everything: bool, as_json: bool) -> None:
+    """List the active memories that apply here."""
+    book = _open()
+    listed = book.listing(everywhere=everything)
+    _print([found for found in listed if everything or found.applies], as_json)
+    for found in listed:
+        if found.withheld and not everything:
+            _say(f"Withheld: {summary(found)}", aside=True)
+    _fail_on(book.problems(everywhere=everything))
+    if not listed and not as_json:
+        _say("Nothing is remembered yet. Try: codemate memory add TEXT", aside=True)
+    if inheritance := transfer.find_inheritance(book):
+        _say(f"{inheritance.describe()} To copy them here: codemate memory adopt", aside=True)
+
+
+@memory.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("-k", type=click.IntRange(1), default=10, metavar="N", help="How many; 10 by default.")
+@json_option
+def recall(words: tuple[str, ...], k: int, *, as_json: bool) -> None:
+    """List memories by their relevance to the request TEXT."""
+    book = _open()
+    _print(book.recall(" ".join(words), k, wait=True), as_json)
+    for problem in book.model_problems():
+        _say(f"{problem} Memories were ranked without it.", aside=True)
+    book.close()
+    _fail_on(book.problems())
+
+
+@memory.command()
+@id_argument
+@json_option
+def show(memory_id: str, *, as_json: bool) -> None:
+    """Show all that is known of one memory."""
+    book = _open()
+    listed = {found.id: found for found in book.listing(everywhere=True)}
+    found = listed[book.find(memory_id).id]
+    if as_json:
+        _print_json(found.to_json())
+        return
+    for label, value in (("Text", found.text), *details(found, listed)):
+        _say(f"{label:<10} {value}")
+
+
+@memory.command()
+@id_argument
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@json_option
+def edit(memory_id: str, words: tuple[str, ...], *, as_json: bool) -> None:
+    """Change a memory's text: to TEXT, or in your editor."""
+    book = _open()
+    text = " ".join(words) or click.edit(book.find(memory_id).text)
+    if text is None:
+        _say("Nothing was changed.", aside=True)
+    else:
+        _report([book.edit(memory_id, text)], as_json)
+
+
+@memory.command()
+@id_argument
+@json_option
+def forget(memory_id: str, *, as_json: bool) -> None:
+    """Delete a memory. `restore` brings it back."""
+    _report([_open().forget(memory_id)], as_json)
+
+
+@memory.command()
+@id_argument
+@json_option
+def restore(memory_id: str, *, as_json: bool) -> None:
+    """Bring back a deleted, superseded or archived memory."""
+    _report([_open().restore(memory_id)], as_json)
+
+
+@memory.command()
+@id_argument
+@json_option
+def purge(memory_id: str, *, as_json: bool) -> None:
+    """Remove a memory from its file for good."""
+    _report([_open().purge(memory_id)], as_json)
+
+
+@memory.command()
+@id_argument
+@click.option("--off", is_flag=True, help="Unpin it.")
+@json_option
+def pin(memory_id: str, *, off: bool, as_json: bool) -> None:
+    """Always send a memory, and never archive it."""
+    _report([_open().pin(memory_id, pinned=not off)], as_json)
+
+
+@memory.command("scope")
+@id_argument
+@scope_options
+@json_option
+def change_scope(memory_id: str, *, is_global: bool, is_project: bool, as_json: bool) -> None:
+    """Move a memory to the other scope, or to the one given."""
+    _report([_open().change_scope(memory_id, _scope(is_global, is_project))], as_json)
+
+
+@memory.command()
+@id_argument
+@click.option("--off", is_flag=True, help="Take it back out.")
+@json_option
+def share(memory_id: str, *, off: bool, as_json: bool) -> None:
+    """Move a memory to .codemate/memory.toml, for the team."""
+    _report([_open().share(memory_id, shared=not off)], as_json)
+
+
+@memory.command()
+@id_argument
+@click.option("--both", is_flag=True, help="Keep the other memory too.")
+@json_option
+def keep(memory_id: str, *, both: bool, as_json: bool) -> None:
+    """Settle a possible conflict in favour of this memory."""
+    _report([_open().settle(memory_id, keep_both=both)], as_json)
+
+
+@memory.command()
+@json_option
+def tidy(*, as_json: bool) -> None:
+    """Merge duplicates, resolve conflicts and archive what is long unused."""
+    changes = tidying.tidy(_open())
+    _report(changes, as_json)
+    if not changes:
+        _say("Everything is in order.", aside=True)
+
+
+@memory.command("import")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@scope_options
+@json_option
+def import_memories(file: Path, *, is_global: bool, is_project: bool, as_json: bool) -> None:
+    """Read an export, or a Markdown list such as CLAUDE.md."""
+    _report(transfer.import_file(_open(), file, _scope(is_global, is_project)), as_json)
+
+
+@memory.command()
+def export() -> None:
+    """Print the active global and project memories as JSON, for `import`."""
+    book = _open()
+    _fail_on(book.problems())
+    active = [found for found in book.listing() if found.status == "active" and not found.topic]
+    click.echo(transfer.export(active))
+
+
+@memory.command()
+@json_option
+def adopt(*, as_json: bool) -> None:
+    """Copy the memories of an earlier copy or clone of this repository."""
+    _report(transfer.adopt(_open()), as_json)
+
+
+@memory.command()
+@scope_options
+def path(*, is_global: bool, is_project: bool) -> None:
+    """Print the paths of the global file and of this project's."""
+    chosen, book = _scope(is_global, is_project), _open()
+    scopes: Sequence[Scope] = [chosen] if chosen else ["global", "project"]
+    for scope in scopes:
+        _say(str(book.path(scope)))
+
+
+def _open() -> MemoryBook:
+    return MemoryBook(*open_place())
+
+
+def _scope(is_global: bool, is_project: bool) -> Scope | None:
+    if is_global and is_project:
+        raise click.UsageError("Give --global or --project, not both.")
+    return "global" if is_global else "project" if is_project else None
+
+
+def _piped_lines() -> list[str]:
+    content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    decoded = decode(content) if len(content) <= MAX_FILE_BYTES else None
+    if decoded is None:
+        raise CodemateError("The input is binary, or over 10 MB.", "Pipe in one memory a line.")
+    return [line for line in split_lines(unify_line_ends(decoded.text)) if line.strip()]
+
+
+def _report(changes: Iterable[Change], as_json: bool) -> None:
+    """Print each change once it is stored. A refusal fails the command, after the rest are done."""
+    refused = False
+    for change in changes:
+        refused |= change.memory is None
+        if as_json:
+            _print_json(change.to_json())
+        elif change.memory:
+            _say(f"{change.memory.id}  {change.describe()}")
+        if change.memory is None or (as_json and change.notes):
+            _say(change.describe(), aside=True)
+    if refused:
+        sys.exit(1)
+
+
+def _print(memories: Sequence[Memory], as_json: bool) -> None:
+    if as_json:
+        _print_json([found.to_json() for found in memories])
+    else:
+        for found in memories:
+            _say(summary(found))
+
+
+def _print_json(value: object) -> None:
+    click.echo(json.dumps(value, ensure_ascii=False))
+
+
+def _say(text: str, *, aside: bool = False) -> None:
+    click.echo(printable(text), err=aside)
+
+
+def _fail_on(problems: Sequence[CodemateError]) -> None:
+    if problems:
+        raise CodemateError("\n".join(map(str, problems)))

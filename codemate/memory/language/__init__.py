@@ -1,0 +1,1 @@
+"""Reads what a sentence in English, Chinese or Japanese says, with word lists and no model."""

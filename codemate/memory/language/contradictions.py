@@ -1,0 +1,79 @@
+"""Finds the conflicts between two sets of statements without comparing every pair."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+
+from codemate.memory.language.lexicon import lexicon
+from codemate.memory.language.relation import gist, relate
+from codemate.memory.language.statement import read_statement
+
+
+class Contradictions:
+    """Keeps what it has compared, so that one more statement costs one more look-up."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._winners, self._losers = _Postings(), _Postings()
+        self._found: dict[str, list[str]] = defaultdict(list)
+
+    def between(self, winners: Iterable[str], losers: Iterable[str]) -> dict[str, str]:
+        """Each of `losers` that one of `winners` contradicts, with that winner."""
+        strong, weak = set(winners), set(losers)
+        if not strong or not weak:
+            return {}
+        with self._lock:
+            for winner in sorted(strong - self._winners.texts):
+                self._winners.add(winner)
+                self._compare((winner, loser) for loser in self._losers.near(winner))
+            for loser in weak - self._losers.texts:
+                self._losers.add(loser)
+                self._compare((winner, loser) for winner in sorted(self._winners.near(loser)))
+            return {
+                loser: winner
+                for loser in weak & self._found.keys()
+                for winner in self._found[loser]
+                if winner in strong
+            }
+
+    def _compare(self, pairs: Iterable[tuple[str, str]]) -> None:
+        for winner, loser in pairs:
+            if relate(loser, winner) == "conflict":
+                self._found[loser].append(winner)
+
+
+class _Postings:
+    def __init__(self) -> None:
+        self.texts: set[str] = set()
+        self._by_term: dict[object, set[str]] = defaultdict(set)
+
+    def add(self, text: str) -> None:
+        self.texts.add(text)
+        for term in gist(text):
+            self._by_term[term].add(text)
+
+    def near(self, text: str) -> Iterator[str]:
+        if subject := _subject(text):
+            found = set.intersection(*(self._by_term[term] for term in subject))
+        else:
+            found = set().union(*(self._by_term[term] for term in gist(text)))
+        terms = read_statement(text).terms
+        return (other for other in found if _subject(other) <= terms)
+
+
+@lru_cache(maxsize=20_000)
+def _subject(text: str) -> frozenset[str]:
+    """The terms that cannot be a value or go unsaid, so that a conflicting statement has them."""
+    statement = read_statement(text)
+    values = {term for term, lead in statement.leads.items() if lead}
+    if "owner" in statement.terms:
+        values |= statement.named
+    return statement.terms - values - statement.amounts - _optional_terms()
+
+
+@cache
+def _optional_terms() -> frozenset[str]:
+    known = lexicon()
+    topics = (topic for found in known.families.values() for f in found for topic in f.topics)
+    return frozenset((*known.families, *topics, *known.classes["light"], *known.classes["measures"]))

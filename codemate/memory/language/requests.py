@@ -1,0 +1,103 @@
+"""Finds a request to remember something in a message, and tells it from its look-alikes."""
+
+import re
+from dataclasses import dataclass
+
+from codemate.memory.language.lexicon import pattern
+from codemate.memory.language.words import concepts
+
+# A longer message is a paste, unless its first words ask for it to be remembered.
+_LONGEST_MESSAGE = 700
+_MOST_LINES = 5
+_EDGES = " \t\n\u3000:：,，、;；.。!！-—–"
+
+
+@dataclass(frozen=True)
+class Told:
+    """`text` is what to remember; empty when the user points back with "remember that".
+
+    `alone` says that the message asks for nothing else.
+    """
+
+    text: str
+    alone: bool = False
+
+
+def find_request(message: str) -> Told | None:
+    message = message.strip()
+    if opening := pattern("labelled_request").match(message):
+        return Told(message[opening.end() :].strip(), alone=True)
+    own = _mask_quotations(message)
+    typed = own.replace("\0", "").strip()
+    if len(typed) > _LONGEST_MESSAGE or typed.count("\n") >= _MOST_LINES:
+        return None
+    if pattern("only_this_once").search(own) or pattern("works_on_text").match(own):
+        return None
+    spans = [found.span() for found in pattern("sentence").finditer(own)]
+    for number, (start, end) in enumerate(spans):
+        sentence = own[start:end]
+        if pattern("question").search(sentence) and not pattern("polite_request").search(sentence):
+            continue
+        if (span := _told_in(sentence)) is None:
+            continue
+        first, last = start + span[0], start + span[1]
+        if not concepts(message[first:last]):
+            # "Remember that." points at the sentences before it, "Remember this." maybe after.
+            first, last = (0, start) if number else (end, len(message))
+            return Told(message[first:last].strip(_EDGES), alone=True)
+        return Told(message[first:last].strip(_EDGES))
+    return None
+
+
+def asks_to_remember(message: str) -> bool:
+    return find_request(message) is not None
+
+
+def find_correction(message: str) -> str | None:
+    """The lasting fact in a reply such as "no, we use pytest"."""
+    own = _mask_quotations(message.strip())
+    found = pattern("correction").match(own)
+    if not found or len(own) > 200 or pattern("only_this_once").search(own):
+        return None
+    start, end = found.span("text")
+    if pattern("question").search(own[start : end + 1]):
+        return None
+    return message.strip()[start:end].strip(_EDGES)
+
+
+def without_opening(text: str) -> str:
+    """`text` without a leading "remember that", for a command that already says so."""
+    opening = pattern("labelled_request").match(text) or pattern("remember_that").match(text)
+    return text[opening.end() :].strip() if opening else text
+
+
+def own_words(message: str) -> str:
+    """`message` without its code blocks, block quotes and log lines: others wrote those."""
+    return pattern("pasted").sub("", message)
+
+
+def _told_in(sentence: str) -> tuple[int, int] | None:
+    """Where the thing to remember lies in one sentence."""
+    if pattern("about_a_feature").search(sentence):
+        return None
+    if found := pattern("request_after").search(sentence):
+        return 0, found.start()
+    if found := pattern("request_before").search(sentence):
+        return found.end(), len(sentence)
+    if pattern("prediction").search(sentence):
+        return None
+    if found := pattern("standing_before").search(sentence):
+        opens_sentence = not concepts(sentence[: found.start()]) or found["new_clause"]
+        return (found.end() if opens_sentence else 0), len(sentence)
+    if found := pattern("standing_after").search(sentence):
+        return 0, found.start()
+    return (0, len(sentence)) if pattern("standing_within").search(sentence) else None
+
+
+def _mask_quotations(message: str) -> str:
+    """`message` at the same length, with what the user only quotes blanked out."""
+
+    def blank(found: re.Match[str]) -> str:
+        return "\0" * len(found[0])
+
+    return pattern("quotation").sub(blank, pattern("pasted").sub(blank, message))

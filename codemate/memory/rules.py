@@ -1,0 +1,167 @@
+"""Reads the rules files of the user and of the repository."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from codemate.errors import CodemateError
+from codemate.workspace.git import GitError, run_git, split_paths
+from codemate.workspace.project import Project
+from codemate.workspace.secrets import is_secrets_file, redact
+from codemate.workspace.text import read_text, split_lines
+
+log = logging.getLogger(__name__)
+
+_OWN = ("AGENTS.md", "rules.md")
+_REPOSITORY = (
+    *("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".github/copilot-instructions.md"),
+    *(".cursorrules", ".cursor/rules", ".lingma/rules"),
+)
+_LIST_MARK = re.compile(r"^\s*(?:[-*+•・]|\d+[.)])\s+")
+_LISTING_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class RulesFile:
+    """`lines` are numbered as in the file. `only` names what it covers, when that is not all."""
+
+    name: str
+    lines: tuple[tuple[int, str], ...]
+    own: bool = False
+    only: str = ""
+
+    @property
+    def text(self) -> str:
+        return re.sub(r"\n{3,}", "\n\n", "\n".join(line for _, line in self.lines)).strip()
+
+    def covers(self, path: str) -> bool:
+        patterns = (pattern.strip() for pattern in self.only.split(","))
+        return any(
+            path.startswith(pattern) or PurePosixPath(path).match(pattern.replace("**/", ""))
+            for pattern in patterns
+            if pattern
+        )
+
+    def sentences(self) -> Iterator[tuple[str, int]]:
+        """Each sentence of prose, with its line."""
+        fenced = False
+        for number, line in self.lines:
+            fenced ^= line.lstrip().startswith("```")
+            if not fenced and not line.lstrip().startswith(("#", "```")):
+                plain = _LIST_MARK.sub("", line).replace("**", "")
+                parts = re.split(r"(?<=[.!])\s+|[。！]", plain)
+                yield from ((part, number) for part in parts if 2 < len(part) < 300)
+
+
+class RulesReader:
+    """Files are read afresh each time; only the list of nested ones is kept for a while."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._nested: tuple[float, list[str]] | None = None
+
+    def general(self) -> list[RulesFile]:
+        """The rules that hold throughout the repository."""
+        files, _ = self._read([])
+        return [file for file in files if not file.only]
+
+    def read(self, paths: Sequence[str] = ()) -> tuple[list[RulesFile], list[str]]:
+        """Every rules file without repeats, and what is wrong with those that cannot be read."""
+        folders = {folder for path in paths for folder in PurePosixPath(path, "_").parents}
+        near = (f"{folder}/AGENTS.md" for folder in folders if folder.name)
+        return self._read(sorted({*self._list_nested(), *near}))
+
+    def _read(self, nested: list[str]) -> tuple[list[RulesFile], list[str]]:
+        root, config = self._project.root, self._project.folders.config
+        places = [(path, True, "") for name in _OWN for path in _expand(config, name)]
+        places += [(path, False, "") for name in _REPOSITORY for path in _expand(root, name)]
+        places += [(root / name, False, f"{PurePosixPath(name).parent}/") for name in nested]
+        files, problems = [], []
+        seen: set[str] = set()
+        for path, own, only in places:
+            if not os.path.isfile(path):
+                continue
+            name = str(path) if own else path.relative_to(root).as_posix()
+            target = path.resolve()
+            if not own and (not target.is_relative_to(root) or is_secrets_file(target)):
+                problems.append(f"{name} was not read: it links outside the project or to secrets.")
+                continue
+            try:
+                lines, globs = _body(read_text(path))
+            except CodemateError as error:
+                problems.append(str(error))
+                continue
+            # A rule for one folder does not stand in for the same rule elsewhere.
+            fresh = _without_repeats(lines, set(seen) if only or globs else seen)
+            if any(line.strip() and not line.startswith("#") for _, line in fresh):
+                files.append(RulesFile(name, fresh, own, only or globs))
+        return files, problems
+
+    def _list_nested(self) -> list[str]:
+        if self._project.is_too_broad or not self._project.git_folder:
+            return []
+        if self._nested is None or time.monotonic() - self._nested[0] > _LISTING_SECONDS:
+            options = ("-z", "-co", "--exclude-standard", "--", ":(icase)*/AGENTS.md")
+            try:
+                found = split_paths(run_git(self._project.root, "ls-files", *options))
+            except GitError as error:
+                log.warning("Nested rules were not listed: %s", error)
+                found = []
+            self._nested = (time.monotonic(), found)
+        return self._nested[1]
+
+
+def _expand(root: Path, name: str) -> list[Path]:
+    """The file of that name in any letter case, or the Markdown files in the folder of it."""
+    wanted = root / name
+    try:
+        found = [root / wanted.parent / entry for entry in sorted(os.listdir(wanted.parent))]
+    except OSError:
+        return []  # No such folder, so no such rules.
+    paths = []
+    for path in (path for path in found if path.name.lower() == wanted.name.lower()):
+        inner = (file for file in path.rglob("*") if file.suffix.lower() in (".md", ".mdc", ".txt"))
+        paths += sorted(inner) if path.is_dir() else [path]
+    return paths
+
+
+@lru_cache(maxsize=200)
+def _body(text: str) -> tuple[tuple[tuple[int, str], ...], str]:
+    """The numbered lines after any front matter, and the globs that it limits the file to."""
+    lines = [(number, redact(line.rstrip())) for number, line in enumerate(split_lines(text), 1)]
+    front = re.match(r"\s*---[ \t]*\n(.*?\n)?---[ \t]*(?:\n|\Z)", text, re.DOTALL)
+    if not front:
+        return tuple(lines), ""
+    header = front[1] or ""
+    globs = re.search(r"^globs?:(.*(?:\n\s+-.*)*)", header, re.MULTILINE | re.IGNORECASE)
+    always = re.search(r"^(?:alwaysApply:\s*true|trigger:\s*always)", header, re.MULTILINE | re.I)
+    patterns = re.findall(r"[^\s,'\"\[\]-][^\s,'\"\[\]]*", globs[1]) if globs and not always else []
+    return tuple(lines[len(split_lines(front[0])) :]), ", ".join(patterns)
+
+
+def _without_repeats(
+    lines: Sequence[tuple[int, str]], seen: set[str]
+) -> tuple[tuple[int, str], ...]:
+    """Drop the lines that an earlier file had, and add the rest to `seen`."""
+    earlier = frozenset(seen)
+    blocks: list[list[tuple[int, str]]] = []
+    fenced = False
+    for number, line in lines:
+        if not fenced:
+            blocks.append([])
+        blocks[-1].append((number, line))
+        fenced ^= line.lstrip().startswith("```")
+    kept = []
+    for block in blocks:
+        text = "\n".join(line for _, line in block)
+        key = " ".join(_LIST_MARK.sub("", text).casefold().split()).rstrip(".。")
+        if key not in earlier and key != "@agents.md":
+            kept += block
+        if key and not key.startswith("#"):
+            seen.add(key)
+    return tuple(kept)

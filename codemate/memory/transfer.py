@@ -1,0 +1,148 @@
+"""Exports memories, imports them from a file, and takes them over from an earlier checkout."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from codemate.errors import CodemateError
+from codemate.memory.book import MemoryBook
+from codemate.memory.drafting import clean, objection
+from codemate.memory.layout import VERSION, parse
+from codemate.memory.record import Change, Memory, Scope
+from codemate.workspace.identity import last_seen, relatives
+from codemate.workspace.text import read_text, split_lines
+from codemate.workspace.tomlfile import check_version, read_toml
+
+_ITEM = re.compile(r"(\s*)(?:[-*+]\s+|[•・]\s*|\d+[.)]\s+|\d+、)(?:\[([ xX])\]\s+)?(.*)")
+_NOT_EXPORTED = ("stale", "finding", "applies", "withheld", "project", "uses", "last_used", "shared")
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """The memories of a project that this one is a copy or a new clone of."""
+
+    place: str
+    memories: tuple[Memory, ...]
+
+    def describe(self) -> str:
+        count = f"{len(self.memories)} {'memory' if len(self.memories) == 1 else 'memories'}"
+        return f"An earlier checkout of this repository, {self.place}, has {count}."
+
+
+def export(memories: Sequence[Memory]) -> str:
+    entries = [
+        {key: value for key, value in memory.to_json().items() if value and key not in _NOT_EXPORTED}
+        for memory in memories
+    ]
+    return json.dumps({"version": VERSION, "memories": entries}, ensure_ascii=False, indent=2)
+
+
+def import_file(book: MemoryBook, path: Path, scope: Scope | None = None) -> Iterator[Change]:
+    """Read an export, a memory file, or the list items of a Markdown file."""
+    text = read_text(path)
+    if re.match(r"\s*(?:\{|\[\s*[{\]])", text):
+        yield from _import_table(book, path, _read_json(path, text), scope)
+    elif path.suffix.lower() in (".toml", ".bak"):
+        yield from _import_table(book, path, read_toml(path), scope)
+    else:
+        items = list_items(text)
+        if not items:
+            raise CodemateError(f"{path} has no list items.", "Start each memory's line with `- `.")
+        # A repository's file speaks of that repository, however general it sounds.
+        inside = path.resolve().is_relative_to(book.project.root)
+        for item in items:
+            yield book.add(item, scope or ("project" if inside else None), origin="imported")
+
+
+def list_items(markdown: str) -> list[str]:
+    """Each item on one line. An item that ends in a colon is put before those nested in it."""
+    items: list[tuple[int, str]] = []
+    fenced = continues = False
+    for line in split_lines(re.sub(r"\A---\n.*?\n---\n|<!--.*?-->", "", markdown, flags=re.DOTALL)):
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        item = None if fenced else _ITEM.fullmatch(line.expandtabs(4))
+        if item and item[2] not in ("x", "X") and any(map(str.isalnum, item[3])):
+            items.append((len(item[1]), f"{'TODO: ' if item[2] else ''}{item[3].strip()}"))
+            continues = True
+        elif continues and not item and not fenced and re.match(r"\s*[^\s#`~|-]", line):
+            items[-1] = (items[-1][0], f"{items[-1][1]} {line.strip()}")
+        else:
+            continues = False
+    texts = []
+    parents: list[tuple[int, str]] = []
+    for at, (depth, marked) in enumerate(items):
+        text = re.sub(r"\*\*(\S.*?)\*\*", r"\1", marked)
+        parents = [parent for parent in parents if parent[0] < depth]
+        if text.endswith((":", "：")) and at + 1 < len(items) and items[at + 1][0] > depth:
+            parents.append((depth, text))
+        else:
+            texts.append(" ".join((*(parent for _, parent in parents), text)))
+    return texts
+
+
+def find_inheritance(book: MemoryBook) -> Inheritance | None:
+    """The relative with the most memories that this project lacks."""
+    project = book.project
+    held = {memory.text for memory in book.store.read()[0]}
+    related = relatives(project.id, project.git_folder, project.folders)
+    everything = book.store.read(everywhere=True)[0] if related else []
+    found = []
+    for relative in related:
+        memories = [memory for memory in everything if memory.project == relative]
+        fresh = [m for m in memories if m.status == "active" and not m.topic and m.text not in held]
+        if fresh:
+            found.append(Inheritance(last_seen(relative, project.folders), tuple(fresh)))
+    return max(found, key=lambda inheritance: len(inheritance.memories), default=None)
+
+
+def adopt(book: MemoryBook) -> list[Change]:
+    """Copy the relative's memories; it keeps its own."""
+    inheritance = find_inheritance(book)
+    if inheritance is None:
+        raise CodemateError(
+            "No earlier copy or clone of this repository has memories that it lacks.",
+            "`codemate memory export` there and `import` here carry them between any two.",
+        )
+    return [_take_copy(book, memory, "project") for memory in inheritance.memories]
+
+
+def _read_json(path: Path, text: str) -> dict[str, Any]:
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise CodemateError(f"{path} is not valid JSON: {error}.", "Mend that line.") from error
+    return {"memories": stored} if isinstance(stored, list) else dict(stored)
+
+
+def _import_table(
+    book: MemoryBook, path: Path, table: dict[str, Any], scope: Scope | None
+) -> Iterator[Change]:
+    table = {key.lower(): value for key, value in table.items()}
+    check_version(path, table.get("version", VERSION), VERSION)
+    entries = table.get("memories", table.get("memory"))
+    if not isinstance(entries, list):
+        raise CodemateError(f"{path} has no list of memories.", "Use `codemate memory export`.")
+    scopes, plain = [], []
+    for entry in entries:
+        fields = entry if isinstance(entry, dict) else {"text": entry}
+        scopes.append(str(fields.get("scope")).lower())
+        ignored = (*_NOT_EXPORTED, "scope", "id")
+        plain.append({key: v for key, v in fields.items() if v and key not in ignored})
+    memories = parse(path, {"memory": plain}, Memory("", "", origin="imported")).memories
+    for memory, stored in zip(memories, scopes, strict=True):
+        if memory.status == "active" and not memory.topic:
+            yield _take_copy(book, memory, scope or ("global" if stored == "global" else "project"))
+
+
+def _take_copy(book: MemoryBook, memory: Memory, scope: Scope) -> Change:
+    text, quote = clean(memory.text), clean(memory.quote)
+    if reason := objection(text):
+        return Change("refused", None, reason)
+    home = book.project.id if scope == "project" else ""
+    copy = replace(memory, id=os.urandom(4).hex(), text=text, scope=scope, project=home)
+    copy = replace(copy, quote="" if objection(quote) else quote, replaces=(), rivals=(), unknown={})
+    return book.take_in(copy)
