@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from codemate.errors import CodemateError
 from codemate.memory.drafting import clean, draft, objection
-from codemate.memory.language.requests import without_opening
+from codemate.memory.triggers import without_opening
 from codemate.memory.ledger import Ledger
 from codemate.memory.organising import clashing, place, take_over
 from codemate.memory.record import Action, Change, Kind, Memory, Origin, Scope, now
@@ -175,6 +176,14 @@ class MemoryBook(Ledger):
             return Change(action, shown, "Undone", tuple(current), tuple(back))
 
         return self.transact(decide)
+
+    def file_to_edit(self, memory: Memory | None) -> Path:
+        """The file that holds `memory`; for None the global one, created if it is missing."""
+        file = self.store.holding(memory) if memory else self.store.personal
+        with self.store.locked():
+            if not file.path.exists():
+                file.write([], file.path.parent)
+        return file.path
 
     def _alter(
         self, memory_id: str, action: Action, reason: str, alter: Callable[[Memory], Memory]

@@ -11,7 +11,7 @@ from codemate.memory.ranking import Ranked, rank, shorten
 from codemate.memory.record import Memory, Scope
 from codemate.memory.store import Store
 from codemate.memory.survey import Survey
-from codemate.memory.usage import read_usage, write_usage
+from codemate.memory.usage import digest, read_usage, write_usage
 from codemate.workspace.project import Project
 from codemate.workspace.settings import Settings
 
@@ -100,6 +100,12 @@ class Ledger:
         except CodemateError as error:
             log.warning("Uses were not counted: %s", error)
 
+    def was_purged(self, *texts: str) -> bool:
+        """Whether one of `texts` was the text or the quote of a memory that the user purged."""
+        folders = (self.path("global").parent, self.path("project").parent)
+        purged = {mark for folder in folders for mark in read_usage(folder).purged}
+        return any(digest(text) in purged for text in texts)
+
     def close(self) -> None:
         for model in self._meanings.values():
             model.close()
@@ -110,6 +116,6 @@ class Ledger:
 
         cache = self.project.folders.cache
         self._meanings = {
-            name: self._meanings.get(name) or Meaning(name, cache)
+            name: self._meanings.get(name) or Meaning(name, self.settings, cache)
             for name in model_names(self.settings)
         }

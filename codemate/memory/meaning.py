@@ -37,8 +37,9 @@ def model_names(settings: Settings) -> tuple[str, ...]:
 class Meaning:
     """One model's vectors, cached by the digest of their text. `problem` says why it gave up."""
 
-    def __init__(self, name: str, cache: Path) -> None:
+    def __init__(self, name: str, settings: Settings, cache: Path) -> None:
         self.name = name
+        self._settings = settings
         self.problem = ""
         self._path = cache / f"memory-vectors-{_key(name)}.npz"
         self._embedder: Embedder | None = None
@@ -96,7 +97,8 @@ class Meaning:
         if self.problem or self._closed:
             return
         if self._embedder is None:
-            self._embedder, self._saved = open_embedder(self.name), self._load()
+            self._saved = self._load()
+            self._embedder = open_embedder(self.name, self._settings)
         keys = {text: _key(self._worded(text)) for text in texts if text not in self._vectors}
         missing = [text for text, key in keys.items() if key not in self._saved]
         for start in range(0, len(missing), _BATCH):

@@ -48,6 +48,15 @@ def place(
     return replace(change, notes=(*change.notes, *notes))
 
 
+def apply_policy(policy: str, old: Memory, new: Memory) -> tuple[str, str]:
+    """Which of a conflicting pair stays (new, old, both, or ask), and what went wrong, if anything."""
+    try:
+        return _ask_policy(policy, old, new), ""
+    except Exception as error:  # The user's own function may raise anything.
+        log.warning("on_conflict failed", exc_info=True)
+        return "ask", f"[memory] on_conflict = {policy!r} failed, so both are kept: {error}"
+
+
 def take_over(winner: Memory, losers: Sequence[Memory]) -> tuple[Memory, ...]:
     """`winner` active, then `losers` superseded by it."""
     lost = [loser.id for loser in losers]
@@ -111,16 +120,9 @@ def _merge(old: Memory, new: Memory) -> Change:
 def _contest(
     new: Memory, conflicts: Sequence[Memory], unsure: Sequence[Memory], policy: str
 ) -> Change:
-    notes = []
-    verdicts = []
-    for old in conflicts:
-        try:
-            verdicts.append(_verdict(policy, old, new))
-        except Exception as error:  # The user's own function may raise anything.
-            log.warning("on_conflict failed", exc_info=True)
-            notes.append(f"[memory] on_conflict = {policy!r} failed, so both are kept: {error}")
-            verdicts.append("ask")
-    judged = list(zip(conflicts, verdicts, strict=True))
+    verdicts = [apply_policy(policy, old, new) for old in conflicts]
+    notes = list(dict.fromkeys(problem for _, problem in verdicts if problem))
+    judged = [(old, verdict) for old, (verdict, _) in zip(conflicts, verdicts, strict=True)]
     if kept := next((old for old, verdict in judged if verdict == "old"), None):
         reason = (
             f"it contradicts “{kept.text}”, which on_conflict = {policy} keeps."
@@ -137,7 +139,7 @@ def _contest(
     return Change(action, after[0], before=tuple(losers), after=after, notes=tuple(notes))
 
 
-def _verdict(policy: str, old: Memory, new: Memory) -> str:
+def _ask_policy(policy: str, old: Memory, new: Memory) -> str:
     decide = POLICIES.get(policy.lower().replace("_", "-"))
     if decide is None and not set(policy) & set(".:"):
         raise ValueError(f"use {', '.join(POLICIES)}, or a function's dotted path")

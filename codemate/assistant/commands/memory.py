@@ -1,14 +1,122 @@
-"""The commands that manage memories."""
+"""The commands that manage memories, and `/init`."""
 
 import asyncio
+import re
+from collections.abc import Callable
+from functools import partial
 
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.command import command
-from codemate.engine.events import MemoryChanged
+from codemate.engine.events import Choice, Choices, FollowUps, MemoryChanged, Notice, Open, Text
 from codemate.engine.exchange import Exchange
+from codemate.errors import CodemateError
+from codemate.memory.book import MemoryBook
+from codemate.memory.describing import home, matches, summary
+from codemate.memory.detection import detect
+from codemate.memory.record import Change, Memory, Scope
+from codemate.memory.tidying import tidy
+from codemate.memory.transfer import adopt
+from codemate.workspace.atomic import write_atomic
+from codemate.workspace.templates import prompt
+
+_SCOPE_FLAG = re.compile(r"^--(global|project)\b\s*|\s+--(global|project)$")
+_MEMORY_USAGE = "[tidy | adopt | restore ID | keep ID | keep-both ID]"
 
 
-@command("remember", "TEXT")
+@command("remember", "[--global | --project] TEXT")
 async def remember(assistant: Assistant, exchange: Exchange, text: str) -> None:
     """Save a memory."""
-    exchange.emit(MemoryChanged(await asyncio.to_thread(exchange.session.memories.add, text)))
+    scope: Scope | None = None
+    if flag := _SCOPE_FLAG.search(text):
+        scope = "global" if "global" in flag[0] else "project"
+        text = text[: flag.start()] + text[flag.end() :]
+    if not text or re.match(r"--(?:global|project)\b", text):
+        raise CodemateError("Say what to remember.", "Use /remember [--global | --project] TEXT.")
+    await assistant.remembering.tell(exchange, text, scope)
+
+
+@command("forget", "[ID | WORDS]")
+async def forget(assistant: Assistant, exchange: Exchange, wanted: str) -> None:
+    """Delete a memory; with several matches, choose which."""
+    book = exchange.session.memories
+    active = [m for m in await asyncio.to_thread(book.listing) if m.status == "active"]
+    exact = [memory for memory in active if wanted in (memory.id, memory.text)]
+    found = exact or [memory for memory in active if matches(memory, wanted)]
+    if not found:
+        cause = f"No memory matches “{wanted}”." if wanted else "Nothing is remembered."
+        raise CodemateError(cause, "/memory lists them.")
+    if wanted and len(found) == 1:
+        change = await asyncio.to_thread(book.forget, found[0].id)
+        exchange.emit(MemoryChanged(change))
+        exchange.emit(Notice(f"To bring it back: /memory restore {found[0].id}"))
+    else:
+        choices = (Choice(memory.text, home(memory), f"/forget {memory.id}") for memory in found)
+        exchange.emit(Choices("Forget which memory?", tuple(choices)))
+
+
+@command("memory", _MEMORY_USAGE)
+async def memory(assistant: Assistant, exchange: Exchange, arguments: str) -> None:
+    """Open the memory pane."""
+    book = exchange.session.memories
+    work: Callable[[], list[Change]]
+    match arguments.split():
+        case [] | ["list"]:
+            exchange.emit(Open("memory", await asyncio.to_thread(_listing, book)))
+            return
+        case ["tidy"]:
+            work = partial(tidy, book)
+        case ["adopt"]:
+            work = partial(adopt, book)
+        case [("restore" | "keep" | "keep-both") as verb, memory_id]:
+            work = partial(_act, book, verb, memory_id)
+        case _:
+            raise CodemateError(f"/memory does not take “{arguments}”.", f"Use {_MEMORY_USAGE}.")
+    changes = await asyncio.to_thread(work)
+    for change in changes:
+        exchange.emit(MemoryChanged(change))
+    if not changes:
+        exchange.emit(Notice("Everything is in order."))
+
+
+@command("init")
+async def init(assistant: Assistant, exchange: Exchange, _: str) -> None:
+    """Draft an AGENTS.md from the repository and this project's memories."""
+    session = exchange.session
+    path = session.project.root / "AGENTS.md"
+    text = await asyncio.to_thread(_draft_rules, session.memories)
+    exchange.emit(Text(f"```markdown\n{text}```"))
+    if path.exists() or path.is_symlink():
+        exchange.emit(Notice("AGENTS.md exists and was left as it is. Copy in what you want."))
+    elif session.settings.mode == "ask":
+        exchange.emit(Notice("Nothing is written in ask mode. Change the mode and /init again."))
+    else:
+        await asyncio.to_thread(write_atomic, path, text.encode())
+        exchange.emit(Notice("Wrote AGENTS.md. It goes with every request, so edit it to suit."))
+        if session.model:
+            exchange.emit(FollowUps(("Read the code, and add its conventions to AGENTS.md",)))
+
+
+def _act(book: MemoryBook, verb: str, memory_id: str) -> list[Change]:
+    if verb == "restore":
+        return [book.restore(memory_id)]
+    return [book.settle(memory_id, keep_both=verb == "keep-both")]
+
+
+def _listing(book: MemoryBook) -> str:
+    lines = [summary(memory) for memory in book.listing() if memory.status == "active"]
+    return "\n".join((*lines, *map(str, book.problems()))) or "Nothing is remembered yet."
+
+
+def _draft_rules(book: MemoryBook) -> str:
+    def is_for_the_team(memory: Memory) -> bool:
+        return memory.scope == "project" and not memory.topic and not memory.stale
+
+    own = list(filter(is_for_the_team, book.applicable()))
+    facts = [*detect(book.project).values(), *(m.text for m in own if m.kind == "fact")]
+    conventions = [memory.text for memory in own if memory.kind == "preference"]
+    conventions = conventions or ["Follow the style of the surrounding code."]
+    facts_list, conventions_list = (
+        "\n".join(f"- {' '.join(line.split())}" for line in lines) for lines in (facts, conventions)
+    )
+    values = {"name": book.project.name, "facts": facts_list, "conventions": conventions_list}
+    return prompt("codemate.memory", "agents_file", **values) + "\n"

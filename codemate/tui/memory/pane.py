@@ -1,59 +1,251 @@
-"""Lists memories, and deletes them with undo."""
+"""Lists every memory, and collects the user's decisions about them."""
 
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import OptionList
-from textual.widgets.option_list import Option
+from textual.widgets import Input, Static
 
 from codemate.assistant.assistant import Assistant
+from codemate.errors import CodemateError
+from codemate.memory.describing import matches
+from codemate.memory.record import Change, Memory
+from codemate.tui import outside
+from codemate.tui.memory.offers import BINDINGS, Mode, count, hints, in_order, offered
+from codemate.tui.memory.parts import Details, Editor, Hints
+from codemate.tui.memory.rows import Rows
 from codemate.workspace.text import printable
+
+_WATCH_SECONDS = 1.5
 
 
 class MemoryPane(Vertical):
     """The app mounts it at its first opening, sizes it, and calls `enter` at each opening."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("d,delete", "forget", "Delete", id="memory.delete"),
-        Binding("u", "undo", "Undo", id="memory.undo"),
-    ]
+    DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text("utf-8")
+    BINDINGS: ClassVar[list[BindingType]] = [*BINDINGS, Binding("escape", "back", show=False)]
 
     class Changed(Message):
-        """The user changed a memory here."""
+        """A memory was changed here, or by hand."""
 
     def __init__(self, assistant: Assistant) -> None:
         super().__init__()
+        self._assistant = assistant
         self._book = assistant.session.memories
-        self._deleted: list[str] = []
+        self._memories: dict[str, Memory] = {}
+        self._problems: list[str] = []
+        self._undoable: list[Change] = []
+        self._mode: Mode = "browsing"
+        self._subject = ""  # The id of the memory that is being edited or purged.
+        self._inactive = False
+        self._loading = asyncio.Lock()
+        self._rows, self._details = Rows(), Details()
+        self._filter = Input(placeholder="Filter", compact=True)
+        self._editor = Editor(compact=True, highlight_cursor_line=False)
 
     def compose(self) -> ComposeResult:
-        yield OptionList()
+        yield Horizontal(Static(id="count"), Hints(id="switch"), id="heading")
+        yield Static(id="trouble")
+        yield from (self._filter, self._rows, self._details, self._editor)
+        yield Static(id="outcome")
+        yield Hints(id="keys")
+
+    def on_mount(self) -> None:
+        self.set_interval(_WATCH_SECONDS, self.reload)
 
     def enter(self) -> None:
         """Take the focus, with the first memory selected."""
-        self.reload()
-        self.query_one(OptionList).focus()
+        self._filter.clear()
+        self._say("")
+        self._change_mode("browsing")
+        # Queued, so that a key pressed at once finds the memories there.
+        self.call_next(self._load, "")
+        self.run_worker(self._assistant.remembering.learner.check_model())
 
     def reload(self) -> None:
         """Show what is stored now."""
-        memories = self._book.applicable()
-        listing = self.query_one(OptionList)
-        listing.set_options(Option(Content(printable(m.text)), id=m.id) for m in memories)
-        listing.highlighted = 0 if memories else None
+        if self.display and not self._loading.locked():
+            self.run_worker(self._load())
 
-    def action_forget(self) -> None:
-        if (option := self.query_one(OptionList).highlighted_option) and option.id:
-            self._book.forget(option.id)
-            self._deleted.append(option.id)
-            self.reload()
-            self.post_message(self.Changed())
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back":
+            return self._mode != "browsing" or bool(self._filter.value)
+        return self._mode in ("browsing", "purging") or action in ("save", "accept_filter")
 
-    def action_undo(self) -> None:
-        if self._deleted:
-            self._book.restore(self._deleted.pop())
-            self.reload()
-            self.post_message(self.Changed())
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.on_rows_moved)
+
+    def on_rows_moved(self) -> None:
+        memory = self._rows.selected
+        if self._mode == "purging" and (memory is None or memory.id != self._subject):
+            self.action_back()
+        self._details.show(memory, self._memories)
+        actions = offered(self._mode, memory, can_undo=bool(self._undoable))
+        self.query_one("#keys", Hints).show(hints(actions, self._book.settings, self._inactive))
+
+    async def on_rows_delete_pressed(self) -> None:
+        await self.run_action("forget")
+
+    async def on_hints_clicked(self, clicked: Hints.Clicked) -> None:
+        await self.run_action(clicked.action)
+
+    def on_input_changed(self, changed: Input.Changed) -> None:
+        changed.stop()
+        self._draw("")
+
+    def on_input_submitted(self, submitted: Input.Submitted) -> None:
+        submitted.stop()
+        self.action_accept_filter()
+
+    async def on_editor_saved(self) -> None:
+        await self.action_save()
+
+    def action_filter(self) -> None:
+        self._change_mode("filtering")
+
+    def action_accept_filter(self) -> None:
+        self._change_mode("browsing")
+
+    def action_back(self) -> None:
+        if self._mode in ("filtering", "browsing"):
+            self._filter.clear()
+        self._say("")
+        self._change_mode("browsing")
+
+    def action_inactive(self) -> None:
+        self._inactive = not self._inactive
+        self._draw()
+
+    def action_edit(self) -> None:
+        if memory := self._rows.selected:
+            self._subject, self._editor.text = memory.id, memory.text
+            self._editor.move_cursor(self._editor.document.end)
+            self._change_mode("editing")
+
+    async def action_save(self) -> None:
+        if await self._apply(partial(self._book.edit, self._subject, self._editor.text)):
+            self._change_mode("browsing")
+
+    async def action_forget(self) -> None:
+        await self._act("forget", self._book.forget)
+
+    async def action_restore(self) -> None:
+        await self._act("restore", self._book.restore)
+
+    async def action_scope(self) -> None:
+        await self._act("scope", self._book.change_scope)
+
+    async def action_pin(self) -> None:
+        await self._act("pin", lambda id_: self._book.pin(id_, pinned=not self._memories[id_].pinned))
+
+    async def action_share(self) -> None:
+        if memory := self._rows.selected:
+            await self._apply(partial(self._book.share, memory.id, shared=not memory.shared))
+
+    async def action_keep(self) -> None:
+        await self._act("keep", self._book.settle)
+
+    async def action_keep_both(self) -> None:
+        await self._act("keep_both", partial(self._book.settle, keep_both=True))
+
+    async def action_purge(self) -> None:
+        if self._mode == "purging":
+            self._change_mode("browsing")
+            await self._apply(partial(self._book.purge, self._subject))
+        elif memory := self._rows.selected:
+            self._subject = memory.id
+            self._say("Purge this memory for good? That cannot be undone.", "$text-warning")
+            self._change_mode("purging")
+
+    async def action_undo(self) -> None:
+        if not self._undoable:
+            self._say("There is nothing to undo.")
+        elif await self._apply(partial(self._book.undo, self._undoable[-1]), undoable=False):
+            self._undoable.pop()
+
+    def action_learning(self) -> None:
+        try:
+            self._assistant.remembering.set_learning(on=not self._book.settings.memory.auto)
+        except CodemateError as error:
+            self._say(str(error), "$text-error")
+        self._draw()
+
+    def action_open(self) -> None:
+        try:
+            outside.edit_file(self.app, self._book.file_to_edit(self._rows.selected))
+        except CodemateError as error:
+            self._say(str(error), "$text-warning")
+        self.reload()
+
+    async def _act(self, action: str, change: Callable[[str], Change]) -> None:
+        memory = self._rows.selected
+        if memory and action in offered("browsing", memory, can_undo=False):
+            self._change_mode("browsing")
+            await self._apply(partial(change, memory.id))
+
+    async def _apply(self, work: Callable[[], Change], *, undoable: bool = True) -> bool:
+        try:
+            change = await asyncio.to_thread(work)
+        except CodemateError as error:
+            self._say(str(error), "$text-error")
+            return False
+        self._say(change.describe(), "$text-muted" if change.memory else "$text-warning")
+        if change.memory and undoable and change.action != "purged":
+            self._undoable.append(change)
+        await self._load(change.memory.id if change.memory else None)
+        return change.memory is not None
+
+    async def _load(self, select: str | None = None) -> None:
+        async with self._loading:
+            listed = await asyncio.to_thread(self._book.listing, everywhere=True)
+            problems = await asyncio.to_thread(self._book.problems, everywhere=True)
+            memories = {memory.id: memory for memory in in_order(listed)}
+            changed = memories != self._memories
+            self._memories, self._problems = memories, list(map(str, problems))
+            if changed:
+                self.post_message(self.Changed())
+            if changed or select is not None:
+                self._draw(select)
+            self._draw_heading()
+
+    def _draw(self, select: str | None = None) -> None:
+        if select is None and self._rows.selected:
+            select = self._rows.selected.id
+        words = self._filter.value
+        shown = [m for m in self._memories.values() if self._inactive or m.status == "active"]
+        shown = [memory for memory in shown if matches(memory, words)] if words else shown
+        empty = "No memory matches." if words else "Nothing yet. Try /remember, or “from now on…”."
+        self._rows.show(shown, empty, select)
+        self._draw_heading()
+
+    def _draw_heading(self) -> None:
+        on, paused = self._book.settings.memory.auto, self._assistant.remembering.learner.paused
+        shown = len(self._rows.memories) if self._filter.value else None
+        self.query_one("#count", Static).update(count(list(self._memories.values()), shown))
+        ((key, _, action),) = hints(["learning"], self._book.settings, self._inactive)
+        state = "off" if not on else "paused" if paused else "on"
+        self.query_one("#switch", Hints).show([(key, f"learning {state}", action)])
+        lines = [*self._problems, *([f"Learning is paused: {paused}"] if on and paused else [])]
+        trouble = self.query_one("#trouble", Static)
+        trouble.update(Content(printable("\n".join(lines))))
+        trouble.display = bool(lines)
+
+    def _change_mode(self, mode: Mode) -> None:
+        self._mode = mode
+        self.set_class(mode == "editing", "-editing")
+        self._filter.display = mode == "filtering" or bool(self._filter.value)
+        focused = {"filtering": self._filter, "editing": self._editor}.get(mode, self._rows)
+        self.screen.set_focus(focused)
+        self.on_rows_moved()
+
+    def _say(self, text: str, colour: str = "$text-muted") -> None:
+        outcome = self.query_one("#outcome", Static)
+        outcome.update(Content.styled(printable(text), colour))
+        outcome.display = bool(text)

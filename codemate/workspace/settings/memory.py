@@ -9,7 +9,7 @@ from codemate.workspace.settings.declare import setting
 class MemorySettings:
     auto: bool = setting(True, "Learn from conversations and detect the project's stack.")
     model: str = setting("", "The model that learns; the chat model when empty.")
-    idle_seconds: float = setting(20.0, "How long you must be idle before learning starts.")
+    idle_seconds: float = setting(10.0, "How long you must be idle before learning starts.")
     on_conflict: str = setting(
         "newest",
         "Which of two conflicting memories stays: newest, explicit-first, keep-old, ask,"

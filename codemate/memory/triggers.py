@@ -45,7 +45,8 @@ def find_request(message: str) -> Told | None:
             # "Remember that." points at the sentences before it, "Remember this." maybe after.
             first, last = (0, start) if number else (end, len(message))
             return Told(message[first:last].strip(_EDGES), alone=True)
-        return Told(message[first:last].strip(_EDGES))
+        alone = len(spans) == 1 and not _asks_for_more(own[:first])
+        return Told(message[first:last].strip(_EDGES), alone)
     return None
 
 
@@ -92,6 +93,15 @@ def _told_in(sentence: str) -> tuple[int, int] | None:
     if found := pattern("standing_after").search(sentence):
         return 0, found.start()
     return (0, len(sentence)) if pattern("standing_within").search(sentence) else None
+
+
+def _asks_for_more(opening: str) -> bool:
+    """Whether what comes before the thing to remember is more than the words that ask for it.
+
+    A standing order may also be a task for now, as in "from now on, write it in Go".
+    """
+    asking = pattern("request_before").match(opening)
+    return bool(opening) and not asking
 
 
 def _mask_quotations(message: str) -> str:

@@ -1,0 +1,1 @@
+"""Learns from conversations: a model proposes memories, and code decides."""

@@ -1,0 +1,77 @@
+"""The smaller parts of the memory pane: details, key hints and the editor."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widgets import Static, TextArea
+
+from codemate.memory.describing import details
+from codemate.memory.record import Memory
+from codemate.workspace.text import printable
+
+_WARNINGS = ("Withheld", "Stale", "Conflict?")
+_LABEL_WIDTH = 10
+
+
+class Details(VerticalScroll):
+    """All that is known of the selected memory."""
+
+    def compose(self) -> ComposeResult:
+        yield Static()
+
+    def show(self, memory: Memory | None, everything: Mapping[str, Memory]) -> None:
+        width = max(self.size.width - 1, 2 * _LABEL_WIDTH)
+        lines = [Content.styled(printable(memory.text), "bold")] if memory else []
+        for label, value in details(memory, everything) if memory else ():
+            colour = "$text-warning" if label in _WARNINGS else "$text-muted"
+            wrapped = Content(" ".join(printable(value).split())).wrap(width - _LABEL_WIDTH)
+            for at, part in enumerate(wrapped):
+                lines.append(Content.styled(f"{'' if at else label:<{_LABEL_WIDTH}}", colour) + part)
+        self.query_one(Static).update(Content("\n").join(lines))
+
+
+class Hints(Static):
+    """Keys with what they do. A click on one does the same as the key."""
+
+    class Clicked(Message):
+        def __init__(self, action: str) -> None:
+            super().__init__()
+            self.action = action
+
+    def show(self, hints: Sequence[tuple[str, str, str]], lead: Content | None = None) -> None:
+        """Each hint is a key, a label and an action."""
+        parts = [lead] if lead else []
+        for key, label, action in hints:
+            # No-break spaces keep a hint on one line.
+            words = (key, "$text-accent bold"), (f" {label}".replace(" ", "\xa0"), "$text-muted")
+            parts.append(Content.assemble(*words).stylize(Style.from_meta({"action": action})))
+        self.update(Content("  ").join(parts))
+
+    def on_click(self, event: events.Click) -> None:
+        if action := event.style.meta.get("action"):
+            self.post_message(self.Clicked(action))
+
+
+class Editor(TextArea):
+    """Enter saves, as it sends in the prompt."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "save", "Save", priority=True),
+        Binding("shift+enter,ctrl+j", "new_line", "New line", priority=True),
+    ]
+
+    class Saved(Message):
+        """The user pressed Enter."""
+
+    def action_save(self) -> None:
+        self.post_message(self.Saved())
+
+    def action_new_line(self) -> None:
+        self.insert("\n")

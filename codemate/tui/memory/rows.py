@@ -1,0 +1,124 @@
+"""The list of memories. It draws only the rows in view, so thousands open at once."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from codemate.memory.describing import flags, home
+from codemate.memory.record import Memory
+from codemate.workspace.text import printable
+
+_BUTTON = " ✕ "
+_WARNINGS = ("stale", "conflict?", "withheld")
+
+
+class Rows(ScrollView, can_focus=True):
+    """One line a memory. The row under the mouse, and the selected one, have a delete button."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {
+        *("rows--selected", "rows--hover", "rows--muted", "rows--warning", "rows--accent"),
+        "rows--button",
+    }
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "step(-1)", "Up", show=False, id="memory.up"),
+        Binding("down,j", "step(1)", "Down", show=False, id="memory.down"),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "step(-1000000)", show=False),
+        Binding("end", "step(1000000)", show=False),
+    ]
+
+    class Moved(Message):
+        """Another memory is selected."""
+
+    class DeletePressed(Message):
+        """The selected row's button was clicked."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.memories: Sequence[Memory] = ()
+        self._position = 0
+        self._hovered: int | None = None
+        self._when_empty = ""
+
+    @property
+    def selected(self) -> Memory | None:
+        return self.memories[self._position] if self.memories else None
+
+    def show(self, memories: Sequence[Memory], when_empty: str, select: str | None) -> None:
+        """Select the memory with the id `select`; failing that the same row, or for "" the first."""
+        self.memories, self._when_empty = memories, when_empty
+        self.virtual_size = Size(0, len(memories))
+        same = (at for at, memory in enumerate(memories) if memory.id == select)
+        self._select(next(same, 0 if select == "" else self._position))
+
+    def action_step(self, rows: int) -> None:
+        self._select(self._position + rows)
+
+    def action_page(self, pages: int) -> None:
+        self.action_step(pages * max(self.size.height - 1, 1))
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        self._hovered = self.scroll_offset.y + event.y
+        self.refresh()
+
+    def on_leave(self) -> None:
+        self._hovered = None
+        self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        row = self.scroll_offset.y + event.y
+        if row < len(self.memories):
+            self._select(row)
+            on_button = event.x >= self.scrollable_content_region.width - len(_BUTTON)
+            if on_button and self.memories[row].status != "deleted":
+                self.post_message(self.DeletePressed())
+
+    def render_line(self, y: int) -> Strip:
+        width, row = self.scrollable_content_region.width, self.scroll_offset.y + y
+        if row < len(self.memories):
+            line = self._row(row, width)
+        else:
+            line = Text(f"  {self._when_empty}" if row == 0 else "", self._style("muted"))
+        line.truncate(width, overflow="ellipsis", pad=True)
+        return Strip(line.render(self.app.console), width).apply_style(self.rich_style)
+
+    def _row(self, row: int, width: int) -> Text:
+        memory, is_selected = self.memories[row], row == self._position
+        muted = self._style("muted")
+        labels = Text(end="")
+        for flag in flags(memory):
+            labels.append(f" {flag}", self._style("warning") if flag in _WARNINGS else muted)
+        place = Text(printable(home(memory)), muted)
+        place.truncate(12, overflow="ellipsis")
+        place.align("right", max(place.cell_len, 7))
+        has_button = (is_selected or row == self._hovered) and memory.status != "deleted"
+        button = (_BUTTON if has_button else " " * len(_BUTTON), self._style("button"))
+        labels = Text.assemble(labels, " ", place, button)
+
+        text = Text(" ".join(printable(memory.text[:300]).split()), "" if memory.applies else muted)
+        text.truncate(max(width - 2 - labels.cell_len, 8), overflow="ellipsis", pad=True)
+        line = Text.assemble(("› " if is_selected else "  ", self._style("accent")), text, labels)
+        if is_selected or row == self._hovered:
+            line.stylize_before(self._style("selected" if is_selected else "hover"))
+        return line
+
+    def _style(self, name: str) -> Style:
+        style = self.get_component_rich_style(f"rows--{name}")
+        if name in ("selected", "hover"):
+            return style
+        return Style(color=style.color, dim=style.dim, bold=style.bold)
+
+    def _select(self, position: int) -> None:
+        self._position = max(min(position, len(self.memories) - 1), 0)
+        self.scroll_to_region(Region(0, self._position, 1, 1), animate=False, immediate=True)
+        self.refresh()
+        self.post_message(self.Moved())
