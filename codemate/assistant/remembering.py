@@ -43,7 +43,9 @@ class Remembering:
         self._interactive = interactive
         self._begin(self._open_day)
         if interactive:
-            self.learner.wake_after(min(self._session.settings.memory.idle_seconds, _PICK_UP_SECONDS))
+            self.learner.wake_after(
+                min(self._session.settings.memory.idle_seconds, _PICK_UP_SECONDS)
+            )
         else:
             await self.settled()
 
@@ -71,9 +73,9 @@ class Remembering:
         quote = "" if exchange.typed.lstrip().startswith("/") else exchange.typed
         change = await asyncio.to_thread(partial(book.add, text, scope, quote=quote))
         exchange.emit(MemoryChanged(change))
-        if self._interactive and book.settings.memory.on_conflict == "ask":
-            if question := await asyncio.to_thread(_which_to_keep, book, change):
-                exchange.emit(question)
+        asks = self._interactive and book.settings.memory.on_conflict == "ask"
+        if asks and (question := await asyncio.to_thread(_which_to_keep, book, change)):
+            exchange.emit(question)
         return change
 
     async def after_turn(self, exchange: Exchange) -> None:

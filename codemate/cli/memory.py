@@ -67,7 +67,9 @@ def list_memories(*, everything: bool, as_json: bool) -> None:
 
 @memory.command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@click.option("-k", type=click.IntRange(1), default=10, metavar="N", help="How many; 10 by default.")
+@click.option(
+    "-k", type=click.IntRange(1), default=10, metavar="N", help="How many; 10 by default."
+)
 @json_option
 def recall(words: tuple[str, ...], k: int, *, as_json: bool) -> None:
     """List memories by their relevance to the request TEXT."""

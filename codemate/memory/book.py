@@ -6,10 +6,10 @@ from pathlib import Path
 
 from codemate.errors import CodemateError
 from codemate.memory.drafting import clean, draft, objection
-from codemate.memory.triggers import without_opening
 from codemate.memory.ledger import Ledger
 from codemate.memory.organising import clashing, place, take_over
 from codemate.memory.record import Action, Change, Kind, Memory, Origin, Scope, now
+from codemate.memory.triggers import without_opening
 from codemate.memory.usage import digest, read_usage, write_usage
 
 
@@ -47,7 +47,11 @@ class MemoryBook(Ledger):
         def decide() -> Change:
             policy = self.settings.memory.on_conflict
             return place(
-                new, self.store.read()[0], policy, scope_chosen=scope_chosen, contradicts=contradicts
+                new,
+                self.store.read()[0],
+                policy,
+                scope_chosen=scope_chosen,
+                contradicts=contradicts,
             )
 
         return self._with_standing(self.transact(decide))

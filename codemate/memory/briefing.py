@@ -73,14 +73,18 @@ class Briefer:
             self._noticed.update(notices, ["left out"] if len(sent) < len(memories) else [])
             self.just_told = None
             sent_ids = {memory.id for memory in sent}
-            self._book.note_use([r.memory for r in ranked if r.relevant and r.memory.id in sent_ids])
+            self._book.note_use(
+                [r.memory for r in ranked if r.relevant and r.memory.id in sent_ids]
+            )
         more = wording.sections(extra, "more_memories")
         reminder = "\n\n".join(filter(None, (more, repeated)))
         return Briefing(rules, wording.sections(prefix, "memories"), reminder, sent, tuple(notices))
 
     def _choose_prefix(self, memories: list[Memory], wording: Wording, room: int) -> list[Memory]:
         """The earlier prefix, unless one of its memories has been corrected or deleted."""
-        kept = [memory for memory in memories if self._prefix.get(memory.id) == wording.line(memory)]
+        kept = [
+            memory for memory in memories if self._prefix.get(memory.id) == wording.line(memory)
+        ]
         all_fit = wording.tokens(memories) <= room
         if self._prefix and len(kept) == len(self._prefix):
             added = [memory for memory in memories if memory.id not in self._prefix]

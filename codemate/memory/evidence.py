@@ -17,7 +17,9 @@ from codemate.workspace.text import read_text, split_lines
 log = logging.getLogger(__name__)
 
 _PATH = r"[\w.@-]+(?:/[\w.@-]+)+/?|[\w.-]+/|[\w-]*\.[A-Za-z][\w.]*|\b[A-Z]\w*file\b"
-_SYMBOL = r"`([A-Za-z_]\w{2,})(?:\(\))?`|\b([A-Za-z_]\w+)\(\)|\b(\w*[A-Za-z]_\w+|\w*[a-z][A-Z]\w+)\b"
+_SYMBOL = (
+    r"`([A-Za-z_]\w{2,})(?:\(\))?`|\b([A-Za-z_]\w+)\(\)|\b(\w*[A-Za-z]_\w+|\w*[a-z][A-Z]\w+)\b"
+)
 _DEFINES = r"(?:def|class|function|func|fn|const|let|var|type|struct|interface|enum)\s+"
 _PROSE = (":!*.md", ":!*.rst", ":!*.txt", ":!.codemate")
 _LONGEST_LINE = 200
@@ -116,7 +118,9 @@ def _evidence(project: Project, path: str, symbols: list[str], text: str) -> Evi
     lines = [line.strip() for line in _lines(project, path) if len(line) <= _LONGEST_LINE]
     said = _tokens(text)
     for symbol in symbols:
-        if having := [line for line in lines if symbol in line and _tokens(symbol) <= _tokens(line)]:
+        if having := [
+            line for line in lines if symbol in line and _tokens(symbol) <= _tokens(line)
+        ]:
             defines = re.compile(rf"{_DEFINES}{symbol}\b|^{symbol}\s*[:=]")
             best = max(having, key=lambda s: (bool(defines.search(s)), len(said & _tokens(s))))
             return Evidence(path, symbol, "" if find_secret(best) else best)

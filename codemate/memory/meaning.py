@@ -107,7 +107,9 @@ class Meaning:
             batch = missing[start : start + _BATCH]
             rows = self._embedder.embed([self._worded(text) for text in batch])
             self._saved.update(zip((keys[text] for text in batch), rows, strict=True))
-        self._vectors |= {text: self._saved[key] for text, key in keys.items() if key in self._saved}
+        self._vectors |= {
+            text: self._saved[key] for text, key in keys.items() if key in self._saved
+        }
         if missing and self._saved:
             self._save()
 

@@ -49,7 +49,7 @@ def place(
 
 
 def apply_policy(policy: str, old: Memory, new: Memory) -> tuple[str, str]:
-    """Which of a conflicting pair stays (new, old, both, or ask), and what went wrong, if anything."""
+    """Which of a conflicting pair stays (new, old, both, or ask), and what went wrong."""
     try:
         return _ask_policy(policy, old, new), ""
     except Exception as error:  # The user's own function may raise anything.

@@ -56,7 +56,7 @@ def rank(
         )
         relevant = matches[at] >= 0.4 * best or bool(rows and closest[at] >= _RELEVANT)
         ranked.append(Ranked(memory, score, relevant))
-    return sorted(reversed(ranked), key=lambda found: -found.score)
+    return sorted(ranked, key=lambda found: found.score)[::-1]
 
 
 def shorten(request: str) -> str:

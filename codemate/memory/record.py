@@ -121,7 +121,7 @@ class Change:
         if self.memory is None:
             return f"Not remembered: {self.reason}"
         memory = self.memory
-        about = "shared with the team" if memory.shared else memory.scope
+        about: str = "shared with the team" if memory.shared else memory.scope
         if memory.keywords and self.action in ("added", "replaced"):
             about += f"; {', '.join(memory.keywords)}"
         line = f"{self._headline(memory)} ({about}): {' '.join(memory.text.split())}"

@@ -18,7 +18,16 @@ from codemate.workspace.text import read_text, split_lines
 from codemate.workspace.tomlfile import check_version, read_toml
 
 _ITEM = re.compile(r"(\s*)(?:[-*+]\s+|[•・]\s*|\d+[.)]\s+|\d+、)(?:\[([ xX])\]\s+)?(.*)")
-_NOT_EXPORTED = ("stale", "finding", "applies", "withheld", "project", "uses", "last_used", "shared")
+_NOT_EXPORTED = (
+    "stale",
+    "finding",
+    "applies",
+    "withheld",
+    "project",
+    "uses",
+    "last_used",
+    "shared",
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,11 @@ class Inheritance:
 
 def export(memories: Sequence[Memory]) -> str:
     entries = [
-        {key: value for key, value in memory.to_json().items() if value and key not in _NOT_EXPORTED}
+        {
+            key: value
+            for key, value in memory.to_json().items()
+            if value and key not in _NOT_EXPORTED
+        }
         for memory in memories
     ]
     return json.dumps({"version": VERSION, "memories": entries}, ensure_ascii=False, indent=2)
@@ -144,5 +157,7 @@ def _take_copy(book: MemoryBook, memory: Memory, scope: Scope) -> Change:
         return Change("refused", None, reason)
     home = book.project.id if scope == "project" else ""
     copy = replace(memory, id=os.urandom(4).hex(), text=text, scope=scope, project=home)
-    copy = replace(copy, quote="" if objection(quote) else quote, replaces=(), rivals=(), unknown={})
+    copy = replace(
+        copy, quote="" if objection(quote) else quote, replaces=(), rivals=(), unknown={}
+    )
     return book.take_in(copy)

@@ -36,14 +36,17 @@ _SHAPES = {
 # A sentence that gives a credential's value, such as "the db password is hunter2".
 _STATED = r"""
     (?P<kind> pass(?:word|wd|phrase|code) | pwd | secret(?:[ _-]?(?:access[ _-]?)?key)? | token
-            | (?:api|access|private|license)[ _-]?key | 密码|口令|密钥|令牌|パスワード|トークン|キー )
+            | (?:api|access|private|license)[ _-]?key
+            | 密码|口令|密钥|令牌|パスワード|トークン|キー )
     (?:\s+(?:for|of|to|on|in)(?:\s+[\w.-]+){1,4}?)?
     ["'`]? \s* (?: is\b\s*:? | [:=：] | 是|为|は | \s ) \s* ["'`「“]?
     (?P<value> [!#-&(-+\--_a-~]{6,} )
 """
 _NOT_A_VALUE = r"""
-    [$<{%(/~].* | (?:\./|\w+://).* | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+ | \*+ | [\w.]+[(\[].* | [\w-]+\.[a-z]{2,4}
-  | (?i:(?:sha|aes|rsa|[hre]s|argon|pbkdf|base|oauth|utf)-?\d+\w{0,3}(?:-\w+)*|1password|\d+[-+]?[a-z-]+)
+    [$<{%(/~].* | (?:\./|\w+://).* | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+ | \*+
+  | [\w.]+[(\[].* | [\w-]+\.[a-z]{2,4}
+  | (?i:(?:sha|aes|rsa|[hre]s|argon|pbkdf|base|oauth|utf)-?\d+\w{0,3}(?:-\w+)*)
+  | (?i:1password|\d{1,3}[-+]?[a-z-]+)
 """
 
 

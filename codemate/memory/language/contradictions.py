@@ -76,4 +76,6 @@ def _subject(text: str) -> frozenset[str]:
 def _optional_terms() -> frozenset[str]:
     known = lexicon()
     topics = (topic for found in known.families.values() for f in found for topic in f.topics)
-    return frozenset((*known.families, *topics, *known.classes["light"], *known.classes["measures"]))
+    return frozenset(
+        (*known.families, *topics, *known.classes["light"], *known.classes["measures"])
+    )

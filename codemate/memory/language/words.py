@@ -135,7 +135,7 @@ def _unlisted_katakana(run: str) -> str:
 
 
 def gloss(text: str) -> str:
-    """A rough English rendering, word by word, of the Chinese and Japanese words that are listed."""
+    """A rough English rendering, word by word, of the listed Chinese and Japanese words."""
     spoken = {"~not": "don't", "~uses": "use", "~instead": "not", "~change": "now"}
     parts = (
         word.text if word.text.isascii() else spoken.get(word.concept, word.concept)

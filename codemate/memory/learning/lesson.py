@@ -35,7 +35,7 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a model claims. `done` maps a task's id to a quote; `pairs` hold two ids and a verdict."""
+    """A model's claims. `done` maps a task's id to a quote; a pair is two ids and a verdict."""
 
     proposals: tuple[Proposal, ...]
     done: dict[str, str]
@@ -69,9 +69,13 @@ def lesson_request(book: MemoryBook, turns: Sequence[PendingTurn]) -> list[Messa
         "held": [_line(found.memory) for found in ranked[:_MOST_HELD]],
         "open_tasks": [_line(task) for task in tasks[-_MOST_TASKS:]],
         "doubtful_pairs": pairs[:_MOST_PAIRS],
-        "turns": [f"<user>\n{t.typed}\n</user>\n<assistant>\n{t.work}\n</assistant>" for t in turns],
+        "turns": [
+            f"<user>\n{t.typed}\n</user>\n<assistant>\n{t.work}\n</assistant>" for t in turns
+        ],
     }
-    parts = ("\n".join((f"<{tag}>", *lines, f"</{tag}>")) for tag, lines in sections.items() if lines)
+    parts = (
+        "\n".join((f"<{tag}>", *lines, f"</{tag}>")) for tag, lines in sections.items() if lines
+    )
     return [Message("system", prompt(__package__, "learn")), Message("user", "\n\n".join(parts))]
 
 

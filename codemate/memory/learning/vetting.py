@@ -70,7 +70,9 @@ def _unsupported(proposal: Proposal, turns: Sequence[PendingTurn]) -> str:
         return "its quote is about something else"
     if len(said & _telling(source)) < _SUPPORT * len(said):
         return "it says much more than its source"
-    if any(address.rstrip(".,") not in source for address in re.findall(r"\w+://\S+", proposal.text)):
+    if any(
+        address.rstrip(".,") not in source for address in re.findall(r"\w+://\S+", proposal.text)
+    ):
         return "it names an address that its source does not"
     return ""
 
@@ -105,7 +107,9 @@ def _scope(proposal: Proposal) -> Scope:
     return "global" if proposal.kind == "preference" else infer_scope(proposal.quote)
 
 
-def _close_tasks(book: MemoryBook, lesson: Lesson, turns: Sequence[PendingTurn]) -> Iterator[Change]:
+def _close_tasks(
+    book: MemoryBook, lesson: Lesson, turns: Sequence[PendingTurn]
+) -> Iterator[Change]:
     for task in book.store.local.read().memories:
         quote = lesson.done.get(task.id, "")
         shown = any(_quotes(f"{turn.typed}\n{turn.work}", quote) for turn in turns)

@@ -59,8 +59,9 @@ def hints(actions: Sequence[str], settings: Settings, inactive: bool) -> list[tu
 
 def in_order(memories: Sequence[Memory]) -> list[Memory]:
     """What applies here, then other projects, then the inactive; within each, the newest first."""
+    latest_first = memories[::-1]  # Settles the order within one second.
     return sorted(
-        reversed(memories),
+        latest_first,
         key=lambda m: (m.status != "active", m.elsewhere, not m.pinned, bool(m.topic), -m.moment),
     )
 

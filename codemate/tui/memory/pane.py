@@ -143,7 +143,9 @@ class MemoryPane(Vertical):
         await self._act("scope", self._book.change_scope)
 
     async def action_pin(self) -> None:
-        await self._act("pin", lambda id_: self._book.pin(id_, pinned=not self._memories[id_].pinned))
+        await self._act(
+            "pin", lambda id_: self._book.pin(id_, pinned=not self._memories[id_].pinned)
+        )
 
     async def action_share(self) -> None:
         if memory := self._rows.selected:

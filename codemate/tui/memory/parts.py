@@ -33,7 +33,9 @@ class Details(VerticalScroll):
             colour = "$text-warning" if label in _WARNINGS else "$text-muted"
             wrapped = Content(" ".join(printable(value).split())).wrap(width - _LABEL_WIDTH)
             for at, part in enumerate(wrapped):
-                lines.append(Content.styled(f"{'' if at else label:<{_LABEL_WIDTH}}", colour) + part)
+                lines.append(
+                    Content.styled(f"{'' if at else label:<{_LABEL_WIDTH}}", colour) + part
+                )
         self.query_one(Static).update(Content("\n").join(lines))
 
 

@@ -54,7 +54,7 @@ class Rows(ScrollView, can_focus=True):
         return self.memories[self._position] if self.memories else None
 
     def show(self, memories: Sequence[Memory], when_empty: str, select: str | None) -> None:
-        """Select the memory with the id `select`; failing that the same row, or for "" the first."""
+        """Select the id `select`; failing that the same row, or for "" the first."""
         self.memories, self._when_empty = memories, when_empty
         self.virtual_size = Size(0, len(memories))
         same = (at for at, memory in enumerate(memories) if memory.id == select)

@@ -1,0 +1,120 @@
+"""Scores duplicates, conflicts, requests, scope and recall on labelled data, with no chat model.
+
+With --model, it also counts what that model learns from the conversations in this folder.
+"""
+
+import argparse
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks.memory.learning import measure_learning
+from benchmarks.memory.scratch import scratch_book, share
+from codemate.memory.drafting import draft
+from codemate.memory.language.inference import infer_scope
+from codemate.memory.record import Change
+from codemate.memory.triggers import asks_to_remember
+from codemate.models.worker import has_local_extra
+
+Rows = Sequence[dict[str, Any]]
+
+
+def pairs(rows: Rows, misses: list[str]) -> None:
+    """Each pair is added to an empty book, with its scopes inferred."""
+    outcomes: Counter[tuple[str, str]] = Counter()
+    for row in rows:
+        with scratch_book() as book:
+            book.add(row["old"])
+            second = book.add(row["new"])
+            left = book.applicable()
+        if len(left) == 2:
+            outcome = "distinct"
+        elif second.action == "merged":
+            outcome = "duplicate"
+        else:
+            outcome = "conflict" if [memory.text for memory in left] == [row["new"]] else "lost"
+        outcomes[row["relation"], outcome] += 1
+        if outcome != row["relation"]:
+            misses.append(f"{row['relation']} taken as {outcome}: {row['old']} | {row['new']}")
+    total = Counter(row["relation"] for row in rows)
+    lost = total["distinct"] - outcomes["distinct", "distinct"]
+    swallowed = outcomes["conflict", "duplicate"] + outcomes["conflict", "lost"]
+    share("Distinct pairs where one is lost", lost, total["distinct"])
+    share("Conflicts swallowed as duplicates", swallowed, total["conflict"])
+    share("Conflicts resolved", outcomes["conflict", "conflict"], total["conflict"])
+    share("Duplicates merged", outcomes["duplicate", "duplicate"], total["duplicate"])
+
+
+def triggers(rows: Rows, misses: list[str]) -> None:
+    for wanted, name in ((True, "Requests to remember found"), (False, "False alarms")):
+        texts = [row["text"] for row in rows if row["remember"] == wanted]
+        found = [text for text in texts if text.startswith("/remember ") or asks_to_remember(text)]
+        share(name, len(found), len(texts))
+        misses += [f"remember={wanted}: {text!r}" for text in texts if (text in found) != wanted]
+
+
+def scope(rows: Rows, misses: list[str]) -> None:
+    wrong = [row for row in rows if infer_scope(row["text"]) != row["scope"]]
+    share("Scope right", len(rows) - len(wrong), len(rows))
+    misses += [f"{row['scope']}: {row['text']}" for row in wrong]
+
+
+def memorycode(rows: Rows, misses: list[str]) -> None:
+    lost, kept, active, outdated = 0, 0, 0, 0
+    for row in rows:
+        with scratch_book() as book:
+            for text in row["said"]:
+                book.add(text)
+            left = {memory.text for memory in book.applicable()}
+        wanted = set(row["active"])
+        lost, kept = lost + len(wanted - left), kept + len(left - wanted)
+        active, outdated = active + len(wanted), outdated + len(set(row["said"]) - wanted)
+        misses += [f"{'lost' if text in wanted else 'kept'}: {text}" for text in wanted ^ left]
+    share("MemoryCode: instructions wrongly lost", lost, active)
+    share("MemoryCode: outdated ones kept", kept, outdated)
+
+
+def recall(data: dict[str, Rows], model: str) -> None:
+    with scratch_book({"memory.embedding_model": model}) as book:
+        held = tuple(draft(book.project, row["text"]) for row in data["memories"])
+        book.transact(lambda: Change("added", None, after=held))
+        texts = {row["id"]: row["text"] for row in data["memories"]}
+        scores: dict[str, list[float]] = {}
+        for query in data["queries"]:
+            found = {memory.text for memory in book.recall(query["text"], wait=True)}
+            score = fmean(texts[wanted] in found for wanted in query["relevant"])
+            for group in ("all", query["lang"]):
+                scores.setdefault(group, []).append(score)
+        problems = " ".join(book.model_problems())
+    figures = "  ".join(f"{group} {fmean(found):.2f}" for group, found in sorted(scores.items()))
+    print(f"{f'Recall@10, embedding_model = {model}':<44} {figures} {problems}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with the memory-*.json[l] files")
+    parser.add_argument("--model", help="also measure learning, on this chat model")
+    parser.add_argument("--no-recall", action="store_true", help="load no embedding model")
+    parser.add_argument("--misses", action="store_true", help="print each wrong case")
+    arguments = parser.parse_args()
+    misses: list[str] = []
+    for measure in (pairs, triggers, scope, memorycode):
+        path = arguments.data / f"memory-{measure.__name__}.jsonl"
+        if path.exists():
+            measure([json.loads(line) for line in path.read_text("utf-8").splitlines()], misses)
+    path = arguments.data / "memory-recall.json"
+    if path.exists() and not arguments.no_recall:
+        for model in ("none", "minilm", *["auto"] * has_local_extra()):
+            recall(json.loads(path.read_text("utf-8")), model)
+    if arguments.model:
+        asyncio.run(measure_learning(arguments.model, misses))
+    if arguments.misses:
+        print(*misses, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

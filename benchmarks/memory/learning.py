@@ -1,0 +1,55 @@
+"""Counts the useful and the junk memories that a model learns from short conversations."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from benchmarks.memory.scratch import scratch_book, share
+from codemate.memory.learning.lesson import (
+    REPLY_TOKENS,
+    UnreadableReplyError,
+    lesson_request,
+    read_lesson,
+)
+from codemate.memory.learning.pending import PendingTurn
+from codemate.memory.learning.vetting import apply_lesson
+from codemate.models.chat import complete
+from codemate.models.choosing import open_model
+
+_SMALL_REPLY_TOKENS = 200
+
+
+async def measure_learning(name: str, misses: list[str]) -> None:
+    """A memory is useful if it matches one of its conversation's patterns, and junk otherwise.
+
+    Every turn is sent, and a small model is asked too, although the app would skip both.
+    """
+    source = Path(__file__).with_name("conversations.toml").read_text("utf-8")
+    conversations = tomllib.loads(source)["conversation"]
+    useful = junk = stored = proposed = unreadable = 0
+    for conversation in conversations:
+        turns = [PendingTurn(*turn) for turn in conversation["turns"]]
+        with scratch_book() as book:
+            model = open_model(name, book.settings)
+            if model is None:
+                raise SystemExit("Give --model the name of a chat model.")
+            limit = _SMALL_REPLY_TOKENS if (await model.describe()).small else REPLY_TOKENS
+            reply = await complete(model, lesson_request(book, turns), limit)
+            await model.close()
+            try:
+                lesson = read_lesson(reply.message.text)
+            except UnreadableReplyError:
+                unreadable += 1
+                continue
+            apply_lesson(book, lesson, turns)
+            texts = [memory.text for memory in book.applicable()]
+        wanted = [re.compile(pattern, re.IGNORECASE) for pattern in conversation["learn"]]
+        unwanted = [text for text in texts if not any(p.search(text) for p in wanted)]
+        useful += sum(any(map(pattern.search, texts)) for pattern in wanted)
+        junk, stored = junk + len(unwanted), stored + len(texts)
+        proposed += len(lesson.proposals)
+        misses += [f"junk: {text}" for text in unwanted]
+    share("Useful memories learned", useful, sum(len(c["learn"]) for c in conversations))
+    share("Junk among those stored", junk, stored)
+    share("Proposals that code rejected", proposed - stored, proposed)
+    share("Replies that were not JSON", unreadable, len(conversations))

@@ -1,0 +1,33 @@
+"""Makes throwaway projects, so that a benchmark never touches the user's own memories."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from codemate.memory.book import MemoryBook
+from codemate.workspace.project import open_project
+from codemate.workspace.settings.loading import load_settings
+
+
+@contextmanager
+def scratch_book(flags: dict[str, object] | None = None) -> Iterator[MemoryBook]:
+    """An empty book in a folder of its own. CODEMATE_HOME points there meanwhile."""
+    earlier = os.environ.get("CODEMATE_HOME")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["CODEMATE_HOME"] = str(Path(folder, "home"))
+        Path(folder, "project").mkdir()
+        project = open_project(Path(folder, "project"))
+        book = MemoryBook(project, load_settings(project, trusted=False, flags=flags or {}))
+        try:
+            yield book
+        finally:
+            book.close()
+            os.environ.pop("CODEMATE_HOME")
+            if earlier is not None:
+                os.environ["CODEMATE_HOME"] = earlier
+
+
+def share(name: str, count: int, total: int) -> None:
+    print(f"{name:<44} {count:>4} of {total:<4} {count / max(total, 1):>6.1%}")
