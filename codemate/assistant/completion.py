@@ -16,8 +16,8 @@ LIMIT = 50
 _CANDIDATES = 400
 _LISTING_LIFE = 5.0
 # Chinese and Japanese put no space before a mention; an e-mail address has a letter there.
-_MENTION = re.compile(r'(?<![A-Za-z0-9_.+@-])@(?:"([^"\n]{0,200})|([^\s"@]{0,200}))\Z')
-_COMMAND = re.compile(r"\s*(?:@\S+\s+)?(/[\w-]*)\Z")
+_MENTION = re.compile(r'(?<![A-Za-z0-9_.+@-])[@＠](?:"([^"\n]{0,200})|([^\s"@＠]{0,200}))\Z')
+_COMMAND = re.compile(r"\s*(?:@\S+\s+)?([/／][\w-]*)\Z")
 _PATH_ARGUMENT = re.compile(r"/(?:add|drop)\s(?:.*\s)?([^\s@]*)\Z")
 
 

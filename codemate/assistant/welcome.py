@@ -38,7 +38,8 @@ def welcome(session: Session) -> Welcome:
     except CodemateError as error:
         log.warning("Greeting without open tasks: %s", error)
         todos = ()
-    last = next((saved for saved in saved_conversations(project, 1) if saved.prompts), None)
+    others = (one for one in saved_conversations(project, 2) if one.id != session.conversation.id)
+    last = next((saved for saved in others if saved.prompts), None)
     suggestions = []
     if not project.is_too_broad:
         place = "repository" if project.git_folder else "folder"

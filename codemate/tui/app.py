@@ -1,6 +1,7 @@
 """The application: its themes and keys, its one screen, and what a crash does."""
 
 import logging
+import os
 from collections.abc import Mapping
 
 from textual.actions import ActionParseResult
@@ -26,7 +27,8 @@ class CodemateApp(App[None], inherit_bindings=False):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
 
     def __init__(self, assistant: Assistant, first_message: str = "") -> None:
-        super().__init__()
+        # Without ANSI colours from the start, NO_COLOR would turn the theme black on black.
+        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.assistant = assistant
         self.crash: Exception | None = None
         self.animation_level = "none"

@@ -60,7 +60,7 @@ class Chat(Screen[None], inherit_bindings=False):
         )
         self.status = StatusLine(self.session, self.keys)
         self._first_message = first_message
-        self._quit_until = 0.0
+        self._cancelled_at = 0.0
 
     def compose(self) -> ComposeResult:
         yield from (self.panes, self.activity, self.composer, self.status)
@@ -100,7 +100,7 @@ class Chat(Screen[None], inherit_bindings=False):
             case Passage() as passage:
                 opening.sources(self, passage)
             case events.Copy(text):
-                self.status.flash(await outside.copy(self.app, text))
+                await self.copy(text)
             case events.Draft(text):
                 self.composer.offer(text)
             case action:
@@ -111,6 +111,9 @@ class Chat(Screen[None], inherit_bindings=False):
         prompt = self.composer.prompt
         own = action == "complete" or not hasattr(self, f"action_{action.partition('(')[0]}")
         await self.app.run_action(action, prompt if own else self)
+
+    async def copy(self, text: str) -> None:
+        self.status.flash(await outside.copy(self.app, text))
 
     def on_memory_pane_changed(self) -> None:
         self.status.update()
@@ -131,15 +134,21 @@ class Chat(Screen[None], inherit_bindings=False):
             self.composer.address("")
 
     async def action_cancel(self) -> None:
-        if selected := self.get_selected_text() or self.composer.prompt.selected_text:
+        prompt = self.composer.prompt
+        # Typing between two presses makes the second a first again.
+        earliest = max(prompt.last_key, time.monotonic() - _SECOND_PRESS_SECONDS)
+        if selected := self.get_selected_text() or prompt.selected_text:
             self.clear_selection()
-            self.composer.prompt.move_cursor(self.composer.prompt.cursor_location)
-            self.status.flash(await outside.copy(self.app, selected))
-        elif time.monotonic() < self._quit_until:
+            prompt.move_cursor(prompt.cursor_location)
+            await self.copy(selected)
+        elif self._cancelled_at > earliest:
             self.app.exit()
         else:
-            self.turns.interrupt() if self.turns.running else self.composer.clear()
-            self._quit_until = time.monotonic() + _SECOND_PRESS_SECONDS
+            if self.turns.running:
+                self.turns.interrupt()
+            else:
+                self.composer.clear()
+            self._cancelled_at = time.monotonic()
             again = f"{self.keys['cancel'].short_label} again to quit"
             self.status.flash(again, _SECOND_PRESS_SECONDS)
 
@@ -174,7 +183,7 @@ class Chat(Screen[None], inherit_bindings=False):
         if (code := self.transcript.next_code_block()) is None:
             self.status.flash("No code block to copy yet.")
         else:
-            self.status.flash(await outside.copy(self.app, code))
+            await self.copy(code)
 
     def action_page_up(self) -> None:
         self._scrolling.turn_page(-1)

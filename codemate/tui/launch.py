@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def launch(options: Options, first_message: str = "") -> int:
     """Returns the exit status. `first_message` is sent as if it had been typed."""
+    if os.environ.get("NO_COLOR") == "":  # Empty means unset, which Textual does not know.
+        del os.environ["NO_COLOR"]
     assistant = open_assistant(options, interactive=True)
     gc.disable()  # Imports leave nothing to collect, and looking for it delays the first paint.
     from codemate.tui.app import CodemateApp
@@ -41,6 +43,7 @@ async def _run(app: "CodemateApp") -> None:
     try:
         await app.run_async(mouse=app.assistant.session.settings.tui.mouse)
     finally:
+        await app.chat.composer.close()
         await app.assistant.close()
 
 

@@ -39,7 +39,6 @@ class StatusLine(Panel):
 
     def update(self) -> None:
         """Show the session as it is now, counting its memories again."""
-        self._flash_until = min(self._flash_until, time.monotonic() + 1)
         self.redraw()
         self.run_worker(self._count_memories())
 

@@ -1,24 +1,19 @@
 """Runs one turn after another, and queues what the user sends meanwhile."""
 
-import asyncio
-import logging
 import time
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from codemate.engine.conversation import StoredTurn
-from codemate.engine.events import ConversationChanged, Done, Notice, Outcome
+from codemate.engine.events import ConversationChanged, Done, Outcome
 from codemate.tools.approval import ApprovalRequest, Decision
 from codemate.tui.transcript.writer import Writer, redraw
-from codemate.workspace.logs import log_path, scrub
 
 if TYPE_CHECKING:
     from codemate.tui.approval import Approval
     from codemate.tui.chat import Chat
 
 LONG_TURN_SECONDS = 10.0
-
-log = logging.getLogger(__name__)
 
 
 class Turns:
@@ -29,7 +24,6 @@ class Turns:
         self.running = False
         self.approval: Approval | None = None
         self._chat = chat
-        self._asking = asyncio.Lock()
         self._interrupted = False
 
     def send(self, typed: str) -> None:
@@ -72,23 +66,13 @@ class Turns:
             self._ring()
 
     async def _run(self, typed: str) -> Outcome:
-        try:
-            return await self._show(typed)
-        except Exception as error:  # A fault in one turn must not take the conversation with it.
-            log.exception("A turn failed")
-            cause = scrub(f"{type(error).__name__}: {error}")
-            self._writer.write(Notice(f"codemate hit a bug. {cause}\nSee {log_path()}", "error"))
-            self._writer.write(Done("failed"))
-            return "failed"
-
-    async def _show(self, typed: str) -> Outcome:
         chat, conversation = self._chat, self._chat.session.conversation
         earlier = {turn.id for turn in conversation.turns}
 
         def joined() -> list[StoredTurn]:
             return [turn for turn in conversation.turns[-1:] if turn.id not in earlier]
 
-        self._begin(typed)
+        writer = self._begin(typed)
         outcome: Outcome = "finished"
         headless = False  # After a redraw, as in /retry, the new turn's prompt is still to show.
         async with aclosing(chat.assistant.send(typed, approve=self._approve)) as events:
@@ -98,36 +82,36 @@ class Turns:
                     new = [turn.id for turn in joined()]
                     turns = chat.session.conversation.turns
                     redraw(chat.transcript, [turn for turn in turns if turn.id not in new])
-                    self._writer, headless = Writer(chat.transcript), True
+                    writer, headless = Writer(chat.transcript), True
                     continue
                 if headless and joined():
-                    self._begin(joined()[0].typed)
+                    chat.transcript.drop_greeting()
+                    writer = self._begin(joined()[0].typed)
                     headless = False
-                await chat.route(event, self._writer)
+                await chat.route(event, writer)
                 outcome = event.outcome if isinstance(event, Done) else outcome
         return outcome
 
-    def _begin(self, typed: str) -> None:
+    def _begin(self, typed: str) -> Writer:
         self._chat.transcript.begin_turn(typed)
-        self._writer = Writer(self._chat.transcript, typed)
+        return Writer(self._chat.transcript)
 
     async def _approve(self, request: ApprovalRequest) -> Decision:
         from codemate.tui.approval import Approval
 
         chat = self._chat
-        async with self._asking:
-            self.approval = approval = Approval(request, chat.composer.prompt)
-            chat.activity.waiting = True
-            try:
-                await chat.mount(approval, before=chat.composer)
-                self._ring()
-                return await approval.decision
-            finally:
-                self.approval, chat.activity.waiting = None, False
-                if approval.has_focus_within:
-                    chat.set_focus(chat.composer.prompt)
-                approval.display = False
-                approval.remove()
+        self.approval = approval = Approval(request, chat.composer.prompt)
+        chat.activity.waiting = True
+        try:
+            await chat.mount(approval, before=chat.composer)
+            self._ring()
+            return await approval.decision
+        finally:
+            self.approval, chat.activity.waiting = None, False
+            if approval.has_focus_within:
+                chat.set_focus(chat.composer.prompt)
+            approval.display = False
+            approval.remove()
 
     def _ring(self) -> None:
         if self._chat.assistant.session.settings.tui.bell:

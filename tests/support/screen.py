@@ -1,6 +1,7 @@
 """Drives the app without a terminal, and reads its screen as plain text."""
 
 import asyncio
+import re
 import time
 from contextlib import asynccontextmanager
 
@@ -8,6 +9,7 @@ from rich.cells import cell_len
 from textual import events
 from textual.keys import _character_to_key
 
+from codemate.assistant.command import Command
 from codemate.tui.app import CodemateApp
 
 PATIENCE = 60
@@ -63,6 +65,12 @@ class Driver:
         self.chat.composer.submit()
         await self.rests()
 
+    def workers(self, group):
+        return [worker for worker in self.app.workers if worker.group == group]
+
+    async def stage(self):
+        return await Stage(self).open()
+
     async def rests(self):
         await self.until(lambda: not self.chat.turns.running)
         self.chat.transcript.arrange_now()
@@ -76,9 +84,41 @@ class Driver:
 
 
 @asynccontextmanager
-async def running(assistant, size=(80, 24), first_message=""):
+async def running(assistant, size=(80, 24), first_message="", *, started=True):
     app = CodemateApp(assistant, first_message)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(app, pilot)
-        await driver.until(lambda: " memor" in driver.lines[-1].partition("context")[0])
+        await driver.until(lambda: not started or re.search(r" \d+ memor", driver.lines[-1]))
         yield driver
+
+
+class Stage:
+    """Plays a turn event by event, as a command that a test controls."""
+
+    def __init__(self, driver):
+        self.driver = driver
+        self.exchange = None
+        self._over = asyncio.Event()
+
+    async def open(self):
+        assistant = self.driver.app.assistant
+        assistant.commands["stage"] = Command("stage", "", "Wait for the test.", self._run)
+        self.driver.chat.turns.send("/stage")
+        await self.driver.until(lambda: self.exchange)
+        del assistant.commands["stage"]
+        return self
+
+    def emit(self, *told):
+        for event in told:
+            self.exchange.emit(event)
+
+    def ask(self, request):
+        return asyncio.ensure_future(self.exchange.approve(request))
+
+    async def close(self):
+        self._over.set()
+        await self.driver.rests()
+
+    async def _run(self, assistant, exchange, text):
+        self.exchange = exchange
+        await self._over.wait()

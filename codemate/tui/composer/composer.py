@@ -1,6 +1,8 @@
 """The prompt with its completion menu, its history and the agent that it addresses."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
@@ -18,8 +20,13 @@ from codemate.assistant.routing import addressed_agent
 from codemate.errors import CodemateError
 from codemate.tui.bindings import bind
 from codemate.tui.composer.prompt import PLACEHOLDER, Prompt
+from codemate.tui.drawing.lines import clip_start
 from codemate.tui.menu import Item, Menu
 from codemate.workspace.text import printable
+
+_MARKS = re.compile(r"[@＠]|\A\s*[/／]")
+
+log = logging.getLogger(__name__)
 
 
 class Composer(Vertical):
@@ -46,6 +53,7 @@ class Composer(Vertical):
         self._completions = Completions()
         self._completed = ""  # The text before the cursor that the menu answers.
         self._wanted = asyncio.Event()
+        self._unstored: list[str] = []
         self._storing = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
@@ -113,8 +121,14 @@ class Composer(Vertical):
     def keep(self, typed: str) -> None:
         """Add to the history."""
         self.recall.add(typed)
-        if self._assistant.session.settings.tui.history:
-            self.run_worker(self._store(typed))
+        self._unstored.append(typed)
+        self.run_worker(self._store(), group="history")
+
+    async def close(self) -> None:
+        """The draft joins the history, so that it outlives a quit or a crash."""
+        if self.prompt.text.strip():
+            self._unstored.append(self.prompt.whole_text)
+        await self._store()
 
     async def complete(self) -> None:
         if not self.menu.items and (offered := self._suggestions()):
@@ -146,6 +160,9 @@ class Composer(Vertical):
     def on_text_area_selection_changed(self) -> None:
         self._wanted.set()
 
+    def on_descendant_blur(self) -> None:
+        self.close_menu()
+
     def on_menu_clicked(self) -> None:
         if self._menu_is_current():
             self._accept()
@@ -162,7 +179,9 @@ class Composer(Vertical):
         self._completed, self._completions = before, completions
         self.menu.show(
             [
-                Item(one.label, one.detail, "" if one.kind == "command" else one.kind)
+                Item(one.label, one.detail, one.kind if one.kind in ("agent", "symbol") else "")
+                if one.detail
+                else Item(clip_start(one.label, self.size.width - 3))
                 for one in completions.found
             ]
         )
@@ -176,8 +195,8 @@ class Composer(Vertical):
 
     async def _update_menu(self) -> None:
         before, completions = self.prompt.before_cursor, Completions()
-        if "@" in before or before.lstrip().startswith("/"):
-            if before.endswith("@") or before.startswith(("/add ", "/drop ")):
+        if _MARKS.search(before):
+            if before.endswith(("@", "＠")) or before.startswith(("/add ", "/drop ")):
                 self.run_worker(self.list_files(), group="files")
             try:
                 complete = self.completer.complete
@@ -189,16 +208,19 @@ class Composer(Vertical):
 
     async def list_files(self) -> None:
         """The menu serves the files that it knows while the list is made again."""
-        if await asyncio.to_thread(self.completer.refresh) and "@" in self.prompt.before_cursor:
+        if await asyncio.to_thread(self.completer.refresh):
             await self._update_menu()
 
-    async def _store(self, typed: str) -> None:
-        path = history_path(self._assistant.session.project)
-        try:
-            async with self._storing:
-                await asyncio.to_thread(store_prompt, path, typed)
-        except CodemateError as error:
-            self.notify(f"The prompt history is not saved. {error}", markup=False)
+    async def _store(self) -> None:
+        session = self._assistant.session
+        async with self._storing:
+            while self._unstored:
+                typed = self._unstored.pop(0)
+                try:
+                    if session.settings.tui.history:
+                        await asyncio.to_thread(store_prompt, history_path(session.project), typed)
+                except CodemateError as error:
+                    log.warning("A prompt is missing from the history: %s", error)
 
 
 class _BoundPrompt(Prompt):

@@ -31,7 +31,7 @@ async def view(chat: "Chat", wanted: Open, writer: Writer) -> None:
 
 
 def models(chat: "Chat") -> None:
-    from codemate.tui.models.picker import ModelPicker  # type: ignore[import-untyped,unused-ignore]
+    from codemate.tui.models.picker import ModelPicker
 
     chat.app.push_screen(ModelPicker(chat.assistant), lambda _: chat.status.update())
 

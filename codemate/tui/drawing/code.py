@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from codemate.engine.events import Copy
-from codemate.tui.drawing.lines import Line, Span, fill, split_spans, spread, wrap
+from codemate.tui.drawing.lines import Line, Span, cut, fill, split_spans, spread, text_of, wrap
 from codemate.workspace.text import printable
 
 # Code is highlighted in runs of lines, so that a block that grows redoes only its last run.
@@ -53,8 +53,20 @@ def code_block(code: str, language: str, width: int) -> list[Line]:
 def numbered(line: Line, gutter: Span, width: int) -> list[Line]:
     """A line of code beside its number. What does not fit goes on below, never out of sight."""
     spaces = gutter._replace(text=" " * len(gutter.text))
-    rows = wrap(line, width - len(gutter.text), words=False)
+    rows = wrap_code(line, width - len(gutter.text))
     return [(spaces if number else gutter, *row) for number, row in enumerate(rows)]
+
+
+def wrap_code(line: Line, width: int) -> list[Line]:
+    """The rest of a long line is set in a little further than its start."""
+    rows = wrap(line, width)
+    if len(rows) == 1:
+        return rows
+    text = text_of(line)
+    depth = len(text) - len(text.lstrip(" "))
+    inset = min(depth, width // 3)
+    first, *rest = wrap(cut(line, depth, len(text)), width - inset - 2)
+    return [(Span(" " * inset), *first), *((Span(" " * inset + "  "), *row) for row in rest)]
 
 
 @lru_cache(maxsize=256)
@@ -87,7 +99,7 @@ def _ends_open(run: str) -> bool:
 @lru_cache(maxsize=128)
 def _block_run(run: str, language: str, width: int) -> tuple[Line, ...]:
     highlighted = _highlight_run(run, language)
-    rows = (row for line in highlighted for row in wrap(line, width - 2, words=False))
+    rows = (row for line in highlighted for row in wrap_code(line, width - 2))
     return tuple(fill((Span(" "), *row), width, "block") for row in rows)
 
 

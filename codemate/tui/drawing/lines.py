@@ -77,6 +77,13 @@ def clip(spans: Iterable[Span], width: int) -> Line:
     return (*cut(line, 0, len(kept)), Span("…", "muted"))
 
 
+def clip_start(text: str, width: int) -> str:
+    """The end of `text`, as much as fits."""
+    if cell_len(text) <= width:
+        return text
+    return "…" + chop_cells(text[::-1], max(width - 1, 2))[0][::-1]
+
+
 def spread(left: Iterable[Span], right: Iterable[Span], width: int) -> Line:
     """One line with `right` at its far end. `left` gives way when they do not both fit."""
     end = clip(right, width)

@@ -17,8 +17,10 @@ from codemate.workspace.text import printable
 
 _LISTS = ("bullet_list", "ordered_list")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
+# A path starts in ASCII, because Chinese and Japanese put no space between a word and it.
 _CITATION = re.compile(
-    r"(?<![\w./:@-])((?:[\w.@-]+/)*[\w.-]+\.[A-Za-z]\w{0,9}):(\d{1,7})(?:[-–](\d{1,7}))?", re.ASCII
+    r"(?<![A-Za-z0-9_./:@-])((?:[A-Za-z0-9_.@-]+/(?:[\w.@-]+/)*[\w.-]+|[A-Za-z0-9_.-]+)"
+    r"\.[A-Za-z][A-Za-z0-9]{0,9}):([0-9]{1,7})(?:[-–]([0-9]{1,7}))?"
 )
 _OPEN_FENCE = re.compile(r"(`{3,})([^`\n]*)\n")
 # CommonMark leaves `**注意：**这里` as typed, because no space follows the closing mark.
@@ -113,6 +115,8 @@ class MarkdownDrawing:
                     yield from self._cited(node.content, f"{style} code")
                 case "softbreak" | "hardbreak":
                     yield Span("\n")
+                case "strong" if node.markup == "__":  # Far more often __init__ than emphasis.
+                    yield from (Span("__", style), *self._spans(node, style), Span("__", style))
                 case "link" | "image":
                     yield from self._link(node, style)
                 case kind:
@@ -168,5 +172,5 @@ def _row_count(node: Node) -> int:
 @cache
 def _parser() -> MarkdownIt:
     """HTML and link definitions stay as text: `List<T>` and `[1]: a note` must not vanish."""
-    parser = MarkdownIt("commonmark", {"html": False})
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100})
     return parser.enable(["table", "strikethrough"]).disable("reference")

@@ -115,32 +115,32 @@ class Note(Entry):
 
 
 class MemoryNote(Entry):
-    """One quiet line. While it has `keys`, it offers to undo the change or to move the memory."""
+    """One quiet line. While it has `keys`, it offers to undo its `changes` or to move the memory."""
 
-    compact = True
+    compact = folds = True
 
     def __init__(self, change: Change) -> None:
-        self.change = change
+        self.changes = [change]
         self.keys: Mapping[str, Key] = {}
         self.undone = False
 
     def draw(self, width: int) -> list[Line]:
-        width, memory = min(width, WIDEST), self.change.memory
-        if memory is None:
-            return Note(Notice(self.change.describe(), "warning")).draw(width)
-        said = f"Undone: {memory.text}" if self.undone else self.change.describe()
-        lines = hang([Span("◆ ", "accent")], [Span(said, "muted")], width)
-        if not self.keys:
-            return lines
-        other = "project" if memory.scope == "global" else "global"
-        offer = [
-            *key_hint(self.keys, "undo_memory", "undo"),
-            Span("  "),
-            *key_hint(self.keys, "move_memory", f"make {other}"),
-        ]
-        if width_of(lines[-1]) + 2 + width_of(offer) <= width:
-            return [*lines[:-1], (*lines[-1], Span("  "), *offer)]
-        return [*lines, clip([*MARGIN, *offer], width)]
+        width, change = min(width, WIDEST), self.changes[-1]
+        if (memory := change.memory) is None:
+            return Note(Notice(change.describe(), "warning")).draw(width)
+        mark = Span("◆ ", "accent")
+        said = Span(f"Undone: {memory.text}" if self.undone else change.describe(), "muted")
+        offer: Line = ()
+        if self.keys:
+            other = "project" if memory.scope == "global" else "global"
+            offer += (*MARGIN, *key_hint(self.keys, "undo_memory", "undo"))
+            offer += (*MARGIN, *key_hint(self.keys, "move_memory", f"make {other}"))
+        if memory.origin == "detected" and not self.expanded:  # They come several at a time.
+            return [(*clip([mark, said], width - width_of(offer)), *offer)]
+        lines = hang([mark], [said], width)
+        if width_of(lines[-1] + offer) <= width:
+            return [*lines[:-1], lines[-1] + offer]
+        return [*lines, clip(offer, width)]
 
 
 class Suggested(Entry):

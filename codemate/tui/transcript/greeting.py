@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from codemate.assistant.keys import Key
 from codemate.assistant.welcome import Welcome
 from codemate.engine.events import Draft
-from codemate.tui.drawing.lines import BLANK, Line, Span, clip, counted, indent, wrap
+from codemate.tui.drawing.lines import BLANK, Line, Span, clip, clip_start, counted, indent, wrap
 from codemate.tui.sheet import Entry
 from codemate.tui.transcript.entries import MARGIN, key_hint
 
@@ -34,7 +34,8 @@ class Greeting(Entry):
 
     def draw(self, width: int) -> list[Line]:
         width -= 2
-        title = [Span("codemate", "heading"), Span(f"  {_shortened(self._root)}", "muted")]
+        place = clip_start(_shortened(self._root), width - 10)
+        title = [Span("codemate", "heading"), Span(f"  {place}", "muted")]
         lines = [BLANK, clip(title, width)]
         if self.welcome:
             for heading, rows in self._sections(self.welcome):

@@ -6,12 +6,24 @@ from textwrap import dedent
 from codemate.assistant.keys import Key
 from codemate.memory.record import Memory
 from codemate.retrieval.passage import Passage
-from codemate.tui.drawing.lines import BLANK, Line, Span, clip, fill, hang, indent, wrap
+from codemate.tui.drawing.lines import (
+    BLANK,
+    Line,
+    Span,
+    clip,
+    clip_start,
+    fill,
+    hang,
+    indent,
+    width_of,
+    wrap,
+)
 from codemate.tui.sheet import Entry
 from codemate.tui.transcript.entries import MARGIN, WIDEST, fold_mark, key_hint
 from codemate.workspace.text import split_lines
 
-_SOURCES, _MEMORIES, _EXCERPT_LINES = 5, 2, 6
+_SOURCE_LINES, _MEMORY_LINES = 3, 2
+_EXCERPTS, _EXCERPT_LINES = 5, 6
 
 
 class Grounds(Entry):
@@ -42,14 +54,28 @@ class Grounds(Entry):
         return indent(lines, MARGIN)
 
     def _sources(self, width: int) -> list[Line]:
-        shown = self.passages if self.expanded else self.passages[:_SOURCES]
-        lines = [_place(passage, width) for passage in shown]
-        return [*lines, self._rest(len(shown), width)] if lines else []
+        """Folded, they share a few lines; expanded, each has its own, and names its symbol."""
+        if not self.passages:
+            return []
+        if self.expanded:
+            return [*(_place(passage, width) for passage in self.passages), self._rest(0, width)]
+        rows: list[list[Line]] = [[]]
+        for passage in self.passages:
+            place = _place(passage, width)[:1]
+            if width_of(_joined([*rows[-1], place])) > width:
+                rows.append([])
+            rows[-1].append(place)
+        rows = rows[:_SOURCE_LINES]
+        rest = self._rest(len(self.passages) - sum(map(len, rows)), width)
+        if width_of(_joined([*rows[-1], rest])) > width:
+            rows.append([])
+        rows[-1].append(rest)
+        return [_joined(row) for row in rows if row]
 
     def _excerpts(self, width: int) -> list[Line]:
         from codemate.tui.drawing.code import highlight, language_of
 
-        shown = self.passages if self.expanded else self.passages[:_SOURCES]
+        shown = self.passages if self.expanded else self.passages[:_EXCERPTS]
         lines: list[Line] = []
         for passage in shown:
             code = dedent("\n".join(split_lines(passage.text)[:_EXCERPT_LINES])).rstrip()
@@ -59,10 +85,9 @@ class Grounds(Entry):
                 gutter = Span(f"{number:>{len(str(passage.end_line)) + 1}}  ", "muted")
                 lines.append(fill(clip([gutter, *row], width), width, "block"))
             lines += [BLANK] if rows else []
-        return [*lines, self._rest(len(shown), width)] if lines else []
+        return [*lines, self._rest(len(self.passages) - len(shown), width)] if lines else []
 
-    def _rest(self, shown: int, width: int) -> Line:
-        hidden = len(self.passages) - shown
+    def _rest(self, hidden: int, width: int) -> Line:
         more = [Span(f"{hidden} more", "muted"), fold_mark(self), Span("  ")] if hidden else []
         return clip([*more, *key_hint(self._keys, "sources", "preview")], width)
 
@@ -74,17 +99,19 @@ class Grounds(Entry):
         bullet = Span("◆ ", "accent")
         if self.expanded:
             return [line for text in texts for line in hang([bullet], text, width)]
-        lines = [clip([bullet, *text], width) for text in texts[:_MEMORIES]]
+        lines = [clip([bullet, *text], width) for text in texts[:_MEMORY_LINES]]
         if hidden := len(texts) - len(lines):
             more = (Span(f"  {hidden} more", "muted"), fold_mark(self))
             lines[-1] = (*clip(lines[-1], width - len(more[0].text) - 2), *more)
         return lines
 
 
+def _joined(parts: list[Line]) -> Line:
+    return tuple(span for part in parts for span in (Span("   "), *part))[1:]
+
+
 def _place(passage: Passage, width: int) -> Line:
     """A long path loses its start, because the file's name and lines matter most."""
-    location = passage.location
-    if len(location) > width:
-        location = "…" + location[-max(width - 1, 1) :]
+    location = clip_start(passage.location, width)
     symbol = Span(f"  {passage.symbol}" if passage.symbol else "", "muted", passage)
     return clip([Span(location, "link", passage), symbol], width)

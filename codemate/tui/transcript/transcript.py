@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import TypeVar
 
 from codemate.assistant.keys import Key
@@ -50,6 +49,10 @@ class Transcript(Sheet):
         self.add(greeting)
         self.call_after_refresh(lambda: self.run_worker(self._complete_greeting(greeting)))
 
+    def drop_greeting(self) -> None:
+        if self.entries and isinstance(self.entries[0], Greeting):
+            self.discard(self.entries[0])
+
     def add_image(self, image: Image) -> None:
         picture = Picture(image, colour=not self.app.no_color)
         self.add(picture)
@@ -63,19 +66,15 @@ class Transcript(Sheet):
 
     async def undo_memory(self) -> None:
         if note := self.new_memory:
-            await asyncio.to_thread(self._session.memories.undo, note.change)  # type: ignore[attr-defined,unused-ignore]
+            for change in reversed(note.changes):
+                await asyncio.to_thread(self._session.memories.undo, change)
             note.undone = True
             self._offer_undo(None)
 
     async def move_memory(self) -> None:
-        if (note := self.new_memory) and (memory := note.change.memory):
-            book, is_global = self._session.memories, memory.scope == "global"
-            moved = await asyncio.to_thread(
-                book.move,  # type: ignore[attr-defined,unused-ignore]
-                memory.id,
-                "project" if is_global else "global",
-            )
-            note.change = replace(note.change, memory=moved.memory)
+        if (note := self.new_memory) and (memory := note.changes[-1].memory):
+            moved = await asyncio.to_thread(self._session.memories.change_scope, memory.id)
+            note.changes.append(moved)
             self.changed(note)
 
     def toggle_expanded(self) -> bool:

@@ -14,9 +14,8 @@ from codemate.tui.transcript.transcript import Transcript
 class Writer:
     """Sources, memories and follow-ups wait for the turn's end, so they stand under its answer."""
 
-    def __init__(self, transcript: Transcript, typed: str = "") -> None:
+    def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
-        self._own_command = typed.lstrip().startswith(("!", "/run "))
         self._answers: list[Answer] = []
         self._open: Answer | Thoughts | None = None
         self._thoughts: list[Thoughts] = []  # Of the request that is streaming.
@@ -96,7 +95,7 @@ class Writer:
                 call.write(event.text)
             else:
                 call.finish(event.result)
-                call.expanded |= self._own_command
+                call.expanded |= event.call_id.startswith("user_")  # They ran it to see this.
             self._transcript.changed(call)
 
     def _note_grounds(
@@ -138,7 +137,7 @@ def redraw(transcript: Transcript, turns: Sequence[StoredTurn]) -> None:
     transcript.start_over()
     for turn in turns:
         transcript.begin_turn(turn.typed)
-        writer = Writer(transcript, turn.typed)
+        writer = Writer(transcript)
         for event in (*replay(turn), events.Done()):
             writer.write(event)
     if not turns:

@@ -1,0 +1,68 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from codemate.assistant.history import KEPT, Recall, load_prompts, store_prompt
+from codemate.errors import CodemateError
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "prompts-v1.jsonl"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "data" / "prompts.jsonl"
+
+
+def test_the_first_format_still_opens():
+    assert load_prompts(SAMPLE) == [
+        "@workspace how is the cookie signed?",
+        "请记住：使用箭头函数\n第二行",
+    ]
+
+
+def test_it_is_private_and_holds_no_secret(path):
+    store_prompt(path, "use ghp_" + "A1" * 18 + " to push")
+    assert load_prompts(path) == ["use [redacted] to push"]
+    assert os.name == "nt" or path.stat().st_mode & 0o077 == 0
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.binary(max_size=30), st.text('a 中\n\r\u2028"\\\x85', min_size=1))
+def test_damage_costs_no_other_prompt(tmp_path_factory, damage, prompt):
+    path = tmp_path_factory.mktemp("history") / "prompts.jsonl"
+    store_prompt(path, "before")
+    path.write_bytes(path.read_bytes() + damage)
+    store_prompt(path, prompt)
+    assert load_prompts(path) == ["before", prompt]
+
+
+def test_a_newer_versions_lines_are_skipped_and_kept(path):
+    store_prompt(path, "one")
+    path.write_bytes(path.read_bytes() + b'{"version": 2, "text": "newer"}\n')
+    store_prompt(path, "two")
+    store_prompt(path, "one")
+    assert load_prompts(path) == ["two", "one"] and b"newer" in path.read_bytes()
+
+
+def test_the_file_does_not_grow_for_ever(path):
+    path.parent.mkdir()
+    path.write_text("".join(f'{{"version": 1, "text": "{n}"}}\n' for n in range(5 * KEPT)))
+    assert load_prompts(path) == [str(n) for n in range(4 * KEPT, 5 * KEPT)]
+    assert len(path.read_text().splitlines()) == 2 * KEPT
+
+
+def test_a_place_that_cannot_be_written_is_explained(path):
+    path.parent.write_text("a file, not a folder")
+    assert load_prompts(path) == []
+    with pytest.raises(CodemateError, match="Could not write"):
+        store_prompt(path, "one")
+
+
+def test_recall_stops_at_both_ends_and_returns_to_the_draft():
+    recall = Recall()
+    recall.add("old")
+    steps = [recall.step(shown, back) for shown, back in [("draft", 1), ("old", 1), ("old", -1)]]
+    assert steps == ["old", None, "draft"] and recall.step("draft", -1) is None
