@@ -83,7 +83,7 @@ def _path_above(lines: Sequence[str]) -> str | None:
 def _path_in(text: str) -> str | None:
     whole = _LINE_RANGE.sub("", _LABEL.sub("", text).strip("`*\"' :："))
     is_name = re.fullmatch(r"[^`:：，。]*(?:\.\w+|/[\w-]+)", whole) or _BARE_NAMES.fullmatch(whole)
-    if is_name and (" " not in whole or not text.endswith((":", "："))):
+    if is_name and whole.count(" ") < 2 and not (" " in whole and text.endswith(":")):
         return whole
     # A sentence, such as "In `app.py`, change the total:".
     names = re.findall(r"[\w./-]*\w\.[A-Za-z]\w*", text, re.ASCII)

@@ -34,6 +34,9 @@ async def run(assistant: Assistant, exchange: Exchange, line: str) -> None:
         result = await runner.run_for_user(context, line)
     except CodemateError as error:
         result = ToolResult(str(error), failed=True)
+    except asyncio.CancelledError:
+        result = ToolResult(runner.output_so_far(line, context.tokens) + result.text, failed=True)
+        raise
     finally:
         told = prompt("codemate.tools", "user_command", command=redact(line), output=result.text)
         session.conversation.add(Message("user", told))

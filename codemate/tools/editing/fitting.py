@@ -68,7 +68,10 @@ def _merged(
     )
     if indents is None:
         return None
-    padded = all(line != line.rstrip() and actual == actual.rstrip() for line, actual in quoted)
+    padding = _padding(quoted, new)
+    blanks = {
+        line: lines[0] for line, lines in zip(old, behind, strict=True) if line.isspace() and lines
+    }
     merged: list[str] = []
     for tag, old_from, old_to, new_from, new_to in steps:
         if tag == "equal":
@@ -79,12 +82,21 @@ def _merged(
             merged += behind[old_from][:-1] if not merged or merged[-1].strip() else []
         else:
             for index in range(new_from, new_to):
-                line = new[index].rstrip() if padded else new[index]
-                indent = indent_of(line)
-                if line and index >= mid_line:
-                    line = indents.get(indent, "") + line[len(indent) :]
+                line = new[index].removesuffix(padding)
+                if not line.strip():
+                    line = blanks.get(new[index], line)
+                elif index >= mid_line:
+                    line = indents[indent_of(line)] + line.lstrip()
                 merged.append(line)
     return merged
+
+
+def _padding(quoted: Sequence[tuple[str, str]], new: Sequence[str]) -> str:
+    """Whitespace that the model put at the end of every line, quoted or new."""
+    line, real = quoted[0]
+    extra = line[len(line.rstrip()) :].removeprefix(real[len(real.rstrip()) :])
+    written = [*(line for line, _ in quoted[:-1]), *filter(str.strip, new[:-1])]
+    return extra if all(line.endswith(extra) for line in written) else ""
 
 
 def _lines_behind(old: Sequence[str], real: Sequence[str]) -> list[list[str]]:

@@ -1,11 +1,14 @@
 """Works out how a model's indentation maps to the file's, so that new lines can follow it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 _TAB_WIDTHS = (4, 2, 8, 3)
+_PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc")
+_INDENT = re.compile(r"^(?:\t|  )[ \t]*(?=\S)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,10 @@ class Reindent:
     shift: int = 0
 
     def __call__(self, indent: str) -> str | None:
-        columns = int(len(indent.expandtabs(self.tab_width)) * self.scale) + self.shift
-        if columns < 0:
+        columns = len(indent.expandtabs(self.tab_width)) * self.scale + self.shift
+        if columns < 0 or columns % 1:
             return None
-        tabs, spaces = divmod(columns, self.tab_width) if self.tabs else (0, columns)
+        tabs, spaces = divmod(int(columns), self.tab_width) if self.tabs else (0, int(columns))
         return "\t" * tabs + " " * spaces
 
 
@@ -37,39 +40,57 @@ def map_indents(
     `pairs` hold the model's indent and the real one for each line that it quoted from `text`.
     """
     known = dict(pairs)
-    if len(known) != len(set(pairs)):
-        return None
-    missing = [indent for indent in wanted if indent not in known]
-    written = [*known, *wanted]
-    in_spaces = not any("\t" in indent for indent in written)
-    tabs = any("\t" in real for real in known.values()) or (
-        not any(known.values()) and _is_tab_indented(text)
-    )
+    unclear = {written for written, real in pairs if known[written] != real}
+    missing = [indent for indent in wanted if indent not in known or indent in unclear]
     if not missing:
         return known
-    if not (tabs and in_spaces) and (moved := _moved(known, missing, tabs=tabs)) is not None:
+    if unclear:
+        return None
+    written = [*(indent for indent, _ in pairs), *wanted]
+    tabs = any("\t" in real for real in known.values())
+    if (moved := _moved(known, missing, tabs=tabs)) is not None:
         return known | moved
     for reindent in _candidates(known, written, text, tabs=tabs):
-        mapped = {indent: real for indent in written if (real := reindent(indent)) is not None}
-        if len(mapped) == len(set(written)):
-            return mapped | known
+        mapped = {indent: real for indent in missing if (real := reindent(indent)) is not None}
+        if mapped.keys() == set(missing):
+            return known | mapped
     return None
+
+
+def in_style_of(name: str, text: str, code: str) -> str:
+    """`code` with tabs for spaces or the reverse, if it opens a block in a style foreign to `text`.
+
+    Anything else stays as written: in prose, comments and strings, the other style may be meant.
+    """
+    indents, usual = _INDENT.findall(code), _INDENT.findall(text)
+    own, styles = {indent[0] for indent in indents}, {indent[0] for indent in usual}
+    first = _INDENT.search(code)
+    if not first or len(own) != 1 or len(styles) != 1 or own == styles or name.endswith(_PROSE):
+        return code
+    opener = code[: first.start()].rstrip().rpartition("\n")[2]
+    is_recipe = name.endswith(("Makefile", ".mk")) and ":" in opener
+    if not is_recipe and not opener.endswith(("{", "(", "[", *":" * name.endswith(".py"))):
+        return code
+    width = len(first[0]) if own == {" "} else _file_step(text) or 4
+    reindent = Reindent(own == {" "}, width)
+    return _INDENT.sub(lambda indent: reindent(indent[0]) or "", code)
 
 
 def _moved(known: dict[str, str], missing: Sequence[str], *, tabs: bool) -> dict[str, str] | None:
     """For text in the file's own style that was moved left or right as a block."""
+    written, real = min(known.items(), default=("", ""))
     if all(written == real for written, real in known.items()):
         return {indent: indent for indent in missing}
-    if not tabs:
-        return None
-    written, real = min(known.items())
     added, dropped = real.removesuffix(written), written.removesuffix(real)
-    if all(added + written == real for written, real in known.items()):
-        return {indent: added + indent for indent in missing}
     if all(written == dropped + real for written, real in known.items()) and all(
         indent.startswith(dropped) for indent in missing
     ):
-        return {indent: indent.removeprefix(dropped) for indent in missing}
+        # Four spaces for two look just like a move, and only their steps tell them apart.
+        doubled = all(len(written) == 2 * len(real) for written, real in known.items())
+        return None if doubled else {indent: indent.removeprefix(dropped) for indent in missing}
+    in_style = tabs and all(indent.startswith("\t") for indent in missing if indent)
+    if in_style and all(added + written == real for written, real in known.items()):
+        return {indent: added + indent for indent in missing}
     return None
 
 
@@ -78,17 +99,19 @@ def _candidates(
 ) -> Iterator[Reindent]:
     """The mappings that explain every quoted line, the likeliest first."""
     in_tabs = any("\t" in indent for indent in written)
-    own_step = _step(len(indent) for indent in written if "\t" not in indent)
-    file_step = _step(len(indent_of(line)) for line in text.split("\n") if line.strip())
+    own_step, file_step = _step(map(len, written)), _file_step(text)
     likeliest = file_step if in_tabs else own_step
     widths = sorted(_TAB_WIDTHS, key=lambda width: width != likeliest)
-    guesses = [Reindent(tabs, width) for width in widths if any(known)]
-    if not tabs and not in_tabs and any(known) and own_step and file_step:
-        guesses.append(Reindent(tabs, widths[0], scale=file_step / own_step))
-    for width in widths:
-        first, real = next(iter(known.items()), ("", ""))
-        shift = len(real.expandtabs(width)) - len(first.expandtabs(width))
-        guesses.append(Reindent(tabs, width, shift=shift))
+    deepest, real = max(known.items())
+    guesses = [Reindent(tabs, width) for width in widths]
+    guesses += [
+        Reindent(tabs, width, shift=len(real.expandtabs(width)) - len(deepest.expandtabs(width)))
+        for width in widths
+    ]
+    if deepest and real and not tabs and not in_tabs:
+        scaled = Reindent(tabs, widths[0], scale=len(real) / len(deepest))
+        steps_agree = own_step * scaled.scale == file_step
+        guesses.insert(0 if steps_agree else len(guesses), scaled)
     for guess in guesses:
         mapped = ((guess(indent), real) for indent, real in known.items())
         width = guess.tab_width
@@ -96,11 +119,11 @@ def _candidates(
             yield guess
 
 
+def _file_step(text: str) -> int:
+    return _step(len(indent_of(line)) for line in text.split("\n") if line.strip())
+
+
 def _step(widths: Iterable[int]) -> int:
-    """The usual rise from one line to the next; 0 when there is none."""
-    rises = Counter(abs(after - before) for before, after in pairwise(widths))
-    return next((rise for rise, _ in rises.most_common() if rise > 1), 0)
-
-
-def _is_tab_indented(text: str) -> bool:
-    return text.count("\n\t") > text.count("\n  ")
+    """The usual change from one line to the next; 0 when there is none."""
+    changes = Counter(abs(after - before) for before, after in pairwise(widths))
+    return next((change for change, _ in changes.most_common() if change > 1), 0)

@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from dataclasses import replace
+
 from rapidfuzz import fuzz, process
 
 from codemate.errors import CodemateError
 from codemate.tools.editing.document import Replacement
 from codemate.tools.editing.fitting import fit
-from codemate.tools.editing.indentation import indent_of
+from codemate.tools.editing.indentation import in_style_of, indent_of
 from codemate.workspace.text import split_lines
 
 _NAMED_LINES = 10
@@ -36,6 +38,8 @@ def find_replacements(
                 "differs in a way that leaves the new lines' indentation unclear.",
                 f"Copy the real text exactly:\n{_quote(text, _line_at(text, start), old)}",
             )
+        if len(spans) == 1 and not re.search(r"^[ \t]+\S", _whole_lines(text, found), re.M):
+            found = replace(found, text=in_style_of(name, text, found.text))
         if not replacements or found.start >= replacements[-1].end:
             replacements.append(found)
     return replacements
@@ -109,6 +113,10 @@ def _quote(text: str, line: int, old: str) -> str:
     count = min(len(split_lines(old)) + 6, _NEAREST_LINES)
     lines = split_lines(text)[first - 1 : first - 1 + count]
     return "\n".join(f"{number}| {shown[:300]}" for number, shown in enumerate(lines, first))
+
+
+def _whole_lines(text: str, span: Replacement) -> str:
+    return text[text.rfind("\n", 0, span.start) + 1 : span.end]
 
 
 def _line_at(text: str, position: int) -> int:

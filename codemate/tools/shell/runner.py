@@ -120,6 +120,13 @@ class Runner:
         result = await self._run(context, command, environment, settings.shell.timeout)
         return f"The user's check `{command}` failed:\n{result.text}" if result.failed else ""
 
+    def output_so_far(self, command: str, tokens: int) -> str:
+        """What `command` printed before it was interrupted, if it had started."""
+        job = self._jobs.get(max(self._jobs, default=0))
+        if job is None or job.command != command or job.read_up_to or not (text := job.text()):
+            return ""
+        return excerpt(text, text, tokens - _NOTE_TOKENS, job.number) + "\n"
+
     def running(self) -> list[Job]:
         return [job for job in self._jobs.values() if job.is_alive()]
 

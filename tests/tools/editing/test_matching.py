@@ -65,6 +65,19 @@ def test_whitespace_is_forgiven_and_the_files_own_is_kept(text, old, new, after)
     assert edit(text, old, new) == after
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "new", "added"),
+    [
+        ("Makefile", "a:\n\tb\n#\n", "#\nc:\n    d\n", "c:\n\td\n"),
+        ("a.py", "if a:\n  b\n#\n", "#\nif c:\n\td\n", "if c:\n  d\n"),
+        ("a.go", "f {\n\tb\n}\n#\n", "#\n/*\n    text\n*/\n", "/*\n    text\n*/\n"),
+        ("a.md", "- a\n  b\n#\n", "#\nf {\n\tg\n}\n", "f {\n\tg\n}\n"),
+    ],
+)
+def test_a_new_block_of_code_takes_the_files_style_and_other_text_does_not(name, text, new, added):
+    assert edited(Document(name, text.encode()), "#\n", new).decode() == text + added
+
+
 @pytest.mark.parametrize("old", ["x = 1", "  x  = 1"])
 def test_text_that_occurs_twice_is_refused_with_both_lines(old):
     with pytest.raises(CodemateError, match=r"2 times in a\.py, at lines 1 and 3"):

@@ -1,0 +1,215 @@
+import shutil
+import sqlite3
+import stat
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from codemate.engine.events import ConversationChanged, Draft, ToolOutput
+from codemate.models.scripted import call
+from codemate.tools.approval import Decision
+from codemate.tools.undo import state
+from codemate.tools.undo.checkpoints import Checkpoints
+from codemate.tools.undo.state import TurnKey
+from tests.support.repos import git, make_repo, write_files
+from tests.support.turns import User, send
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Uses POSIX commands")
+
+RENAME = call("edit_file", path="README.md", old_text="# Shop", new_text="# Store")
+CREATE = call("write_file", path="docs/new.md", content="new\n")
+
+
+def shell(command, **arguments):
+    return call("run_shell", command=command, **arguments)
+
+
+@pytest.fixture
+def after(start):
+    """`after(*turns)` is an assistant that has played each list of calls as one turn."""
+
+    async def after(*turns, **options):
+        steps = [step for turn in turns for step in (turn, "Done.")]
+        assistant = start(*steps, flags={"mode": "yolo"}, **options)
+        for number in range(len(turns)):
+            assert (await send(assistant, f"task {number + 1}")).outcome == "finished"
+        await assistant.session.toolbox.end_turn()
+        return assistant
+
+    return after
+
+
+async def test_undo_goes_back_turn_by_turn_after_a_restart(after, start, repo):
+    await after([RENAME], [CREATE, shell("rm shop/cart.py; echo x >> README.md")])
+    assistant = start(resume="")
+    events = await send(assistant, "/undo")
+    assert "Restored README.md, shop/cart.py. Removed docs/new.md." in events.notices
+    assert events.of(Draft) == [Draft("task 2")]
+    assert events.of(ConversationChanged)
+    assert git(repo, "status", "--short") == " M README.md\n"
+    assert not (repo / "docs").exists()
+    await send(assistant, "/undo")
+    assert git(repo, "status", "--short") == ""
+    assert "no turn" in (await send(start(resume=""), "/undo")).notices
+
+
+async def test_commits_index_stash_and_unsaved_work_are_left_alone(after, repo):
+    write_files(repo, {"README.md": "stashed\n"})
+    git(repo, "stash")
+    write_files(repo, {"README.md": "# Shop, staged\n"})
+    git(repo, "add", "README.md")
+    write_files(repo, {"README.md": "# Shop, not staged\n", "notes.txt": "untracked\n"})
+    inside_git = {path: path.read_bytes() for path in repo.glob(".git/**/*") if path.is_file()}
+    await send(await after([RENAME, shell("rm notes.txt")]), "/undo")
+    assert (repo / "README.md").read_text() == "# Shop, not staged\n"
+    assert (repo / "notes.txt").read_text() == "untracked\n"
+    assert {path: path.read_bytes() for path in inside_git} == inside_git
+
+
+@pytest.mark.parametrize(
+    ("typed", "answer", "mine_stays", "rest_stays"),
+    [
+        ("/undo", False, True, True),
+        ("/undo", True, False, False),
+        ("/undo keep", None, True, False),
+        ("/undo force", None, False, False),
+    ],
+)
+async def test_a_later_change_is_overwritten_only_with_consent(
+    after, repo, typed, answer, mine_stays, rest_stays
+):
+    assistant, user = await after([RENAME, CREATE]), User(answer)
+    (repo / "README.md").write_text("mine\n")
+    await send(assistant, typed, approve=user)
+    assert ["README.md" in asked.detail for asked in user.asked] == [True] * (answer is not None)
+    assert ((repo / "README.md").read_text() == "mine\n") == mine_stays
+    assert (repo / "docs/new.md").exists() == rest_stays
+    assert bool(assistant.session.conversation.turns) == rest_stays
+
+
+async def test_what_the_user_changes_during_a_turn_is_not_silently_undone(start, repo):
+    async def user(request):
+        if request.kind == "command":
+            write_files(repo, {"README.md": "# Store, mine\n", "notes.txt": "mine\n"})
+        return Decision(True)
+
+    assistant = start([RENAME, shell("echo x >> README.md")], "Done.")
+    await send(assistant, "go", approve=user)
+    assert "README.md changed after that turn" in (await send(assistant, "/undo")).notices
+    await send(assistant, "/undo force")
+    assert (repo / "notes.txt").exists()
+
+
+@pytest.mark.parametrize("command", ["rm .gitignore", "mv local.db kept.db", "mv build out"])
+async def test_an_ignored_file_is_never_deleted(after, repo, command):
+    write_files(repo, {".gitignore": "local.db\nbuild/\n", "local.db": "a", "build/x": "b"})
+    await send(await after([shell(command)]), "/undo")
+    assert [path.read_text() for path in (*repo.glob("*.db"), *repo.glob("*/x"))] == ["a", "b"]
+    assert (repo / ".gitignore").exists()
+
+
+async def test_an_edit_to_an_ignored_file_is_undone(after, repo):
+    write_files(repo, {".gitignore": "*.cfg\n", "local.cfg": "a"})
+    await send(await after([call("write_file", path="local.cfg", content="b")]), "/undo")
+    assert (repo / "local.cfg").read_text() == "a"
+
+
+async def test_undo_reaches_into_a_nested_repository_and_works_without_git(after, repo):
+    make_repo(repo / "vendor", {"lib.py": "a\n"})
+    shutil.rmtree(repo / ".git")
+    await send(await after([shell("echo b > vendor/lib.py; rm README.md")]), "/undo")
+    assert (repo / "vendor/lib.py").read_text() == "a\n"
+    assert (repo / "README.md").exists()
+
+
+async def test_no_helper_of_the_repository_runs(after, repo):
+    write_files(repo, {".gitattributes": "* filter=mark\n"})
+    for setting in ("filter.mark.clean", "filter.mark.smudge", "core.fsmonitor"):
+        git(repo, "config", setting, "touch .git/ran; cat")
+    assistant = await after([RENAME, shell("touch new")])
+    assert "+# Store" in (await send(assistant, "/diff")).text
+    await send(assistant, "/undo")
+    assert not (repo / ".git/ran").exists()
+
+
+async def test_an_interrupted_command_is_undone(start, repo):
+    assistant = start(shell("rm README.md; echo gone; sleep 300"), flags={"mode": "yolo"})
+    async for event in assistant.send("go"):
+        if isinstance(event, ToolOutput):
+            assistant.interrupt()
+    await send(assistant, "/undo")
+    assert git(repo, "status", "--short") == ""
+
+
+async def test_after_a_kill_in_the_middle_of_a_command_undo_asks(start, repo):
+    killed = start()
+    turn = killed.session.conversation.begin_turn("go")
+    killed.session.toolbox.begin_turn(killed.session.conversation.id, turn.id)
+    async with killed.session.toolbox.checkpoints.watching(print):
+        (repo / "README.md").unlink()
+        user = User(True)
+        await send(start(resume=""), "/undo", approve=user)
+    assert "README.md" in user.asked[0].detail
+    assert (repo / "README.md").exists()
+
+
+async def test_a_file_too_large_to_keep_is_named(after, repo, monkeypatch):
+    monkeypatch.setattr(state, "MAX_KEPT_BYTES", 1_000)
+    write_files(repo, {"big.bin": "x" * 2_000})
+    events = await send(await after([shell("rm big.bin README.md")]), "/undo")
+    assert "to keep a copy of: big.bin" in events.notices
+    assert (repo / "README.md").exists()
+
+
+async def test_a_turn_from_another_worktree_is_not_undone_here(after, start, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", str(tmp_path / "other"))
+    await after([RENAME])
+    events = await send(start(folder=tmp_path / "other", resume=""), "/undo")
+    assert "another checkout" in events.notices
+
+
+async def test_diff_shows_the_whole_conversation_and_nothing_of_the_users(after, repo):
+    write_files(repo, {"shop/cart.py": "mine\n"})
+    assistant = await after([RENAME], [CREATE, shell(r"printf '\0\1\2' > a.bin")])
+    shown = (await send(assistant, "/diff")).text
+    assert "-# Shop\n+# Store\n" in shown
+    assert "--- /dev/null\n+++ b/docs/new.md\n@@ -0,0 +1 @@\n+new\n" in shown
+    assert "Binary or large file a.bin created" in shown
+    assert "cart.py" not in shown
+    assert "README" not in (await send(assistant, "/diff docs/")).text
+    assert "nothing in shop" in (await send(assistant, "/diff shop")).notices
+
+
+async def test_the_store_is_private_and_keeps_only_what_undo_needs(after, repo):
+    for version in range(3):
+        write_files(repo, {"notes.txt": f"version {version}"})
+        assistant = await after([shell("touch README.md")])
+        await assistant.session.toolbox.close()
+    path = assistant.session.project.data_folder / "undo.sqlite"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("SELECT count(*) FROM blobs").fetchone() == (4,)
+
+
+async def test_a_damaged_store_is_named_and_no_edit_goes_unrecorded(start, project, repo):
+    write_files(project.data_folder, {"undo.sqlite": "not a database" * 100})
+    assistant = start(RENAME, "Done.", flags={"mode": "yolo"})
+    await send(assistant, "go")
+    assert "undo.sqlite cannot be used" in assistant.session.model.requests[1].text
+    assert git(repo, "status", "--short") == ""
+
+
+async def test_a_store_of_version_1_still_undoes(project, repo):
+    sample = Path(__file__).parents[2] / "samples" / "undo-1.sql"
+    with closing(sqlite3.connect(project.data_folder / "undo.sqlite")) as database:
+        database.executescript(sample.read_text())
+    write_files(repo, {"a.txt": "new\n"})
+    (repo / "a.txt").chmod(0o644)
+    checkpoints, turn = Checkpoints(project), TurnKey("conversation", "turn")
+    planned = await checkpoints.plan(turn)
+    await checkpoints.reverse(turn, planned)
+    await checkpoints.close()
+    assert [each.contested for each in planned] == [False]
+    assert (repo / "a.txt").read_bytes() == b"old\r\n"

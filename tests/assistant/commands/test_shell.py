@@ -1,0 +1,41 @@
+import sys
+
+import pytest
+
+from codemate.engine.events import ToolFinished, ToolOutput
+from tests.support.turns import send
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Uses POSIX commands")
+
+
+async def test_the_users_command_runs_unasked_in_any_mode_and_joins_the_conversation(start, repo):
+    assistant = start("It exits.", flags={"mode": "ask"})
+    events = await send(assistant, "!touch made; echo $((6 * 7)); exit 2")
+    assert "".join(event.text for event in events.of(ToolOutput)) == "42\n"
+    assert (repo / "made").exists()
+    assert assistant.session.toolbox.last_failure.status == 2
+    await send(assistant, "why?")
+    assert "42\n[Exit status 2.]" in assistant.session.model.requests[0].text
+
+
+async def test_it_sees_the_users_keys_but_the_model_does_not(start, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up-value")
+    assistant = start("Hello.")
+    events = await send(assistant, "!echo $OPENAI_API_KEY")
+    assert events.of(ToolOutput)[0].text == "made-up-value\n"
+    await send(assistant, "hello")
+    assert "made-up-value" not in assistant.session.model.requests[0].text
+
+
+async def test_an_interrupted_command_keeps_its_output_so_far(start):
+    assistant = start()
+    async for event in assistant.send("!echo $((6 * 7)); sleep 300"):
+        if isinstance(event, ToolOutput):
+            assistant.interrupt()
+        elif isinstance(event, ToolFinished):
+            assert event.result.failed
+    assert "42\n[Interrupted.]" in assistant.session.conversation.messages[0].text
+
+
+async def test_a_bare_mark_is_explained(start):
+    assert "no command" in (await send(start(), "!")).notices

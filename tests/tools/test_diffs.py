@@ -1,0 +1,29 @@
+import subprocess
+
+import pytest
+
+from codemate.tools.approval import FileChange
+from codemate.tools.diffs import unified_diff
+from tests.support.repos import write_files
+
+LONG = "".join(f"line {number}\n" for number in range(5_000))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("a\nb", "a\nb\nc"),
+        ("a\x0cb\n-- c\n", "a\x0cb\n++ d\n"),
+        (None, "new\n"),
+        (LONG, LONG.replace("line 3000\n", "changed\nadded\n")),
+        (LONG, LONG.replace("line 0\n", "")),
+        (LONG, LONG + "line 4999\n"),
+    ],
+    ids=["no line end", "odd lines", "created", "long", "long, at the top", "long, at the end"],
+)
+def test_git_can_apply_the_diff(repo, before, after):
+    write_files(repo, {} if before is None else {"a.txt": before})
+    diff = unified_diff(FileChange("a.txt", before, after)).encode()
+    applied = subprocess.run(["git", "apply", "-v"], cwd=repo, input=diff, capture_output=True)
+    assert (repo / "a.txt").read_bytes() == after.encode()
+    assert b"offset" not in applied.stderr
