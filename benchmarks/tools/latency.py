@@ -56,7 +56,7 @@ async def time_checkpoints(root: Path, rounds: int) -> None:
 async def time_gaps(root: Path, rounds: int) -> None:
     """Through real litellm, up to the moment at which a loopback server has read the request.
 
-    A command's end is the time of the file that it touches last, so nothing after it goes uncounted.
+    A command ends when it writes its file, so nothing after that goes uncounted.
     """
     arrivals, stamps = [], []
 

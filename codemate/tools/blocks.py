@@ -82,7 +82,7 @@ def _path_above(lines: Sequence[str]) -> str | None:
 
 def _path_in(text: str) -> str | None:
     whole = _LINE_RANGE.sub("", _LABEL.sub("", text).strip("`*\"' :："))
-    is_name = re.fullmatch(r"[^`:：，。]*(?:\.\w+|/[\w-]+)", whole) or _BARE_NAMES.fullmatch(whole)
+    is_name = re.fullmatch(r"[^`:：，。]*(?a:\.\w+|/[\w-]+)", whole) or _BARE_NAMES.fullmatch(whole)
     if is_name and whole.count(" ") < 2 and not (" " in whole and text.endswith(":")):
         return whole
     # A sentence, such as "In `app.py`, change the total:".

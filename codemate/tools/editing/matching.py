@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-
 from dataclasses import replace
 
 from rapidfuzz import fuzz, process
