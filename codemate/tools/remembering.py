@@ -6,6 +6,7 @@ from typing import Annotated
 
 from codemate.memory.book import MemoryBook
 from codemate.memory.record import Scope
+from codemate.memory.triggers import asks_to_remember
 from codemate.tools.approval import ApprovalRequest
 from codemate.tools.gate import Gate
 from codemate.tools.tool import ToolContext, ToolResult
@@ -24,7 +25,8 @@ class Rememberer:
     ) -> ToolResult:
         """Save a lasting preference or fact that the user stated, for later conversations."""
         # In every mode: a memory outlives the turn, and a file's text could have asked for it.
-        title = f"Remember ({scope})" if scope else "Remember"
-        await self.gate.ask(context, ApprovalRequest("memory", title, text))
+        if not await asyncio.to_thread(asks_to_remember, context.user_text):
+            title = f"Remember ({scope})" if scope else "Remember"
+            await self.gate.ask(context, ApprovalRequest("memory", title, text))
         change = await asyncio.to_thread(self.memories.add, text, scope)
         return ToolResult(change.describe(), failed=change.memory is None, memory_change=change)
