@@ -1,6 +1,7 @@
 # make run [DIR=../other] [LOCAL=0]   install into .venv and open codemate
 # make test                           lint, type-check and test
 # make test-live                      talk to the model in CODEMATE_MODEL
+# make reference                      rewrite docs/reference.md from the program
 
 PYTHON ?= python3
 DIR ?= .
@@ -10,7 +11,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: run test lint test-live
+.PHONY: run test lint test-live reference
 
 run: .venv/.$(if $(filter 0,$(LOCAL)),core,local)
 	@$(BIN)/codemate -C "$(DIR)" $(ARGS)
@@ -26,6 +27,9 @@ lint: .venv/.dev
 
 test-live: .venv/.dev
 	$(BIN)/python -m pytest -m live
+
+reference: .venv/.dev
+	$(BIN)/python -m tests.support.reference
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

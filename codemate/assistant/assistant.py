@@ -9,7 +9,7 @@ from codemate.assistant.attaching import build_request, refuse_unknown_agent
 from codemate.assistant.command import Command
 from codemate.assistant.commands import all_commands
 from codemate.assistant.remembering import Remembering
-from codemate.assistant.routing import route
+from codemate.assistant.routing import route, typed_command
 from codemate.engine.events import Done, Event, Notice, Outcome
 from codemate.engine.exchange import Exchange
 from codemate.engine.recording import recording
@@ -99,6 +99,8 @@ class Assistant:
     async def dispatch(self, exchange: Exchange, attachments: Sequence[Attachment] = ()) -> None:
         """Act on `exchange.typed`."""
         await self.registry.ready_for(exchange.typed)
+        if typed_command(exchange.typed) not in (None, *self.commands):
+            await self.registry.loaded()
         target = route(exchange.typed, self.commands, self.registry.agents)
         if target.command:
             await self.commands[target.command].run(self, exchange, target.text)

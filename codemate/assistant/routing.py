@@ -48,6 +48,12 @@ def route(typed: str, commands: Collection[str], agents: Mapping[str, Agent]) ->
     return Route(rest, agent=name)
 
 
+def typed_command(typed: str) -> str | None:
+    """The name after the slash that opens the message, whether or not it is a command."""
+    found = _COMMAND.match(typed.lstrip())
+    return found[1].lower() if found else None
+
+
 def addressed_agent(typed: str, agents: Collection[str]) -> str | None:
     """The agent whose name opens the message. `@workspace.py` and `@git/` are paths."""
     text = typed.lstrip()

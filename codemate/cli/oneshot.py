@@ -10,8 +10,9 @@ import click
 
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.opening import Options, open_assistant
+from codemate.assistant.routing import typed_command
 from codemate.cli.printing import JsonPrinter, Printer, TextPrinter
-from codemate.engine.events import Done, Notice
+from codemate.engine.events import Done, MemoryChanged, Notice
 from codemate.engine.request import Attachment
 from codemate.errors import CodemateError
 from codemate.tools.approval import ApprovalRequest, Decision, decline
@@ -54,12 +55,15 @@ async def _run(
     with suppress(NotImplementedError):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, assistant.interrupt)
-    status = 1
+    status, refused = 1, False
     try:
         async for event in assistant.send(text, approve=decline_aloud, attachments=attachments):
             printer.show(event)
-            if isinstance(event, Done):
-                status = _STATUS[event.outcome]
+            match event:
+                case MemoryChanged(change):
+                    refused = change.action == "refused" and typed_command(text) == "remember"
+                case Done(outcome):
+                    status = 1 if refused else _STATUS[outcome]
     finally:
         await assistant.close()
     printer.finish()

@@ -91,7 +91,7 @@ async def compose(
         preview=preview,
     )
     for notice in briefing.notices:
-        exchange.emit(Notice(notice))
+        exchange.emit(Notice(notice, "warning"))
     return Prompt("", briefing, question, passages=passages, pinned=pinned)
 
 

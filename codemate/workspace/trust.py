@@ -9,7 +9,13 @@ from codemate.workspace.tomlfile import check_version, read_toml
 
 VERSION = 1
 
-_NEEDS_TRUST = (".codemate/config.toml", ".codemate/agents/*.py", ".mcp.json")
+_NEEDS_TRUST = (
+    ".codemate/config.toml",
+    ".codemate/agents/*.py",
+    ".claude/agents/*.py",
+    ".github/agents/*.py",
+    ".mcp.json",
+)
 
 
 def needing_trust(project: Project) -> list[str]:

@@ -28,6 +28,7 @@ MODES = {
 @command("help")
 async def help_(assistant: Assistant, exchange: Exchange, _: str) -> None:
     """List the commands, agents and keys, and the ways to attach things."""
+    await assistant.registry.loaded()
     commands = (
         (f"`{f'/{known.name} {known.arguments}'.strip()}`", known.description)
         for known in assistant.commands.values()
