@@ -34,7 +34,12 @@ def starting_theme(setting: str) -> str:
 def textual_theme(name: str) -> Theme:
     if name == "terminal":
         ansi = BUILTIN_THEMES["ansi-dark"]
-        variables = {"rule": "ansi_bright_black", "block-cursor-text-style": "reverse"}
+        variables = {
+            "rule": "ansi_bright_black",
+            "block-cursor-text-style": "reverse",
+            "block-cursor-blurred-text-style": "reverse",
+            "input-cursor-text-style": "reverse",
+        }
         return replace(ansi, name=name, variables=ansi.variables | variables)
     colours = _table()[name]["colours"]
     variables = {
@@ -46,7 +51,7 @@ def textual_theme(name: str) -> Theme:
         "block-cursor-background": colours["selection"],
         "block-cursor-foreground": colours["foreground"],
         "block-cursor-text-style": "none",
-        "block-cursor-blurred-background": colours["panel"],
+        "block-cursor-blurred-background": colours["selection"],
         "input-selection-background": colours["selection"],
         "scrollbar": colours["panel"],
         "scrollbar-hover": colours["faint"],

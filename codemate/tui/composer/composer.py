@@ -93,7 +93,7 @@ class Composer(Vertical):
     def address(self, name: str) -> None:
         self.addressed = name
         self._mark.update(Content(f"@{printable(name)} ❯ " if name else "❯ "))
-        self.prompt.placeholder = "Esc to stop addressing it" if name else PLACEHOLDER
+        self.prompt.placeholder = "Go on, or press Esc to leave this agent" if name else PLACEHOLDER
 
     def close_menu(self) -> bool:
         """Whether it was open."""

@@ -100,40 +100,43 @@ class Preview(ModalScreen[None]):
             self._text = ""
             self._sheet.replace([Note(Notice(str(error), "error"))])
             return
-        pieces, top = await asyncio.to_thread(_pieces, self._text, passage)
-        self._sheet.replace(pieces, top)
+        pieces = await asyncio.to_thread(_pieces, self._text, passage)
+        wanted = max(passage.start_line - _LINES_ABOVE, 1)
+        index = max(index for index, piece in enumerate(pieces) if piece.first <= wanted)
+        above = pieces[index].rows(self._sheet.scrollable_content_region.width, before=wanted)
+        self._sheet.replace(pieces, (index, len(above)))
 
 
 class _Piece(Entry):
-    """Some lines of a file. Pieces far from the view are never highlighted."""
+    """Some lines of a file, from line `first`. Pieces far from the view are never highlighted."""
 
     compact = True
 
     def __init__(self, code: str, first: int, digits: int, passage: Passage) -> None:
-        self._code, self._first, self._digits, self._passage = code, first, digits, passage
+        self.first = first
         self.guessed_height = code.count("\n") + 1
+        self._code = code
+        self._digits = digits
+        self._passage = passage
 
     def draw(self, width: int) -> list[Line]:
-        passage, lines = self._passage, []
-        for number, line in enumerate(
-            highlight(self._code, language_of(passage.path)), self._first
-        ):
+        return self.rows(width)
+
+    def rows(self, width: int, before: int | None = None) -> list[Line]:
+        passage, rows = self._passage, []
+        lines = highlight(self._code, language_of(passage.path))
+        for number, line in enumerate(lines[: before and before - self.first], self.first):
             cited = passage.start_line <= number <= passage.end_line
-            gutter = f"{number:>{self._digits}} {'▎' if cited else ' '}"
-            rows = numbered(line, Span(gutter, "primary" if cited else "muted"), width)
-            lines += [fill(row, width, "cited" if cited else "") for row in rows]
-        return lines
+            bar, style, shade = ("▎", "primary", "cited") if cited else (" ", "muted", "")
+            gutter = Span(f"{number:>{self._digits}} {bar}", style)
+            rows += [fill(row, width, shade) for row in numbered(line, gutter, width)]
+        return rows
 
 
-def _pieces(text: str, passage: Passage) -> tuple[list[Entry], tuple[int, int]]:
-    """The file in pieces, and the piece and row from which to show it."""
+def _pieces(text: str, passage: Passage) -> list[_Piece]:
     language_of(passage.path)  # The first look-up is slow, and this runs in a thread.
-    pieces: list[Entry] = []
-    digits, first, top = len(str(text.count("\n") + 1)), 1, (0, 0)
-    wanted = max(passage.start_line - _LINES_ABOVE, 1)
+    pieces, first, digits = [], 1, len(str(text.count("\n") + 1))
     for run in runs(text.removesuffix("\n")):
-        if first <= wanted:
-            top = len(pieces), wanted - first
         pieces.append(_Piece(run, first, digits, passage))
-        first += run.count("\n") + 1
-    return pieces, top
+        first += pieces[-1].guessed_height
+    return pieces

@@ -77,9 +77,10 @@ def draw_diff(diff: str, width: int) -> list[Line]:
             path = row.path
         elif not row.sign:
             lines += numbered((Span(row.text, "muted"),), Span(" "), width)
+        elif row.sign == " ":
+            lines.append(clip([Span(f" {row.number:>{digits}}   ", "muted"), *code], width))
         else:
-            shade = _SHADES.get(row.sign, "")
-            style = {"+": "success", "-": "error"}.get(row.sign, "muted")
+            shade, style = _SHADES[row.sign], "success" if row.sign == "+" else "error"
             gutter = Span(f" {row.number:>{digits}} {row.sign} ", style)
             lines += [fill(line, width, shade) for line in numbered(code, gutter, width)]
     return lines

@@ -115,12 +115,16 @@ class Note(Entry):
 
 
 class MemoryNote(Entry):
-    """One quiet line. While it has `keys`, it offers to undo its `changes` or to move the memory."""
+    """One quiet line. While it has `keys`, it offers to undo its `changes` or move the memory.
 
-    compact = folds = True
+    Facts detected in the repository come several at a time, and share one line.
+    """
+
+    compact = True
 
     def __init__(self, change: Change) -> None:
         self.changes = [change]
+        self.detected = self.folds = bool(change.memory and change.memory.origin == "detected")
         self.keys: Mapping[str, Key] = {}
         self.undone = False
 
@@ -128,19 +132,26 @@ class MemoryNote(Entry):
         width, change = min(width, WIDEST), self.changes[-1]
         if (memory := change.memory) is None:
             return Note(Notice(change.describe(), "warning")).draw(width)
-        mark = Span("◆ ", "accent")
-        said = Span(f"Undone: {memory.text}" if self.undone else change.describe(), "muted")
-        offer: Line = ()
-        if self.keys:
-            other = "project" if memory.scope == "global" else "global"
-            offer += (*MARGIN, *key_hint(self.keys, "undo_memory", "undo"))
-            offer += (*MARGIN, *key_hint(self.keys, "move_memory", f"make {other}"))
-        if memory.origin == "detected" and not self.expanded:  # They come several at a time.
-            return [(*clip([mark, said], width - width_of(offer)), *offer)]
-        lines = hang([mark], [said], width)
-        if width_of(lines[-1] + offer) <= width:
-            return [*lines[:-1], lines[-1] + offer]
-        return [*lines, clip(offer, width)]
+        said = memory.text if self.undone else change.describe()
+        if self.detected:
+            said = f"Noted {counted(len(self.changes), 'fact')} about this project"
+        words = [Span("Undone: " * self.undone + said, "muted"), *[fold_mark(self)] * self.folds]
+        lines = hang([Span("◆ ", "accent")], words, width)
+        if offer := self._offer("project" if memory.scope == "global" else "global"):
+            fits = width_of(lines[-1] + offer) <= width
+            lines[-1:] = [lines[-1] + offer] if fits else [lines[-1], clip(offer, width)]
+        for fact in (change.memory for change in self.changes if self.expanded):
+            lines += hang(
+                [Span("  • ", "muted")], [Span(fact.text if fact else "", "muted")], width
+            )
+        return lines
+
+    def _offer(self, other_scope: str) -> Line:
+        if not self.keys:
+            return ()
+        undo = (*MARGIN, *key_hint(self.keys, "undo_memory", "undo"))
+        move = (*MARGIN, *key_hint(self.keys, "move_memory", f"make {other_scope}"))
+        return undo if self.detected else undo + move
 
 
 class Suggested(Entry):

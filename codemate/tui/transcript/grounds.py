@@ -22,7 +22,7 @@ from codemate.tui.sheet import Entry
 from codemate.tui.transcript.entries import MARGIN, WIDEST, fold_mark, key_hint
 from codemate.workspace.text import split_lines
 
-_SOURCE_LINES, _MEMORY_LINES = 3, 2
+_SOURCE_LINES = 3
 _EXCERPTS, _EXCERPT_LINES = 5, 6
 
 
@@ -54,23 +54,30 @@ class Grounds(Entry):
         return indent(lines, MARGIN)
 
     def _sources(self, width: int) -> list[Line]:
-        """Folded, they share a few lines; expanded, each has its own, and names its symbol."""
+        """Folded, they share a few lines, file by file; expanded, each names its symbol."""
         if not self.passages:
             return []
         if self.expanded:
             return [*(_place(passage, width) for passage in self.passages), self._rest(0, width)]
-        rows: list[list[Line]] = [[]]
-        for passage in self.passages:
-            place = _place(passage, width)[:1]
-            if width_of(_joined([*rows[-1], place])) > width:
-                rows.append([])
-            rows[-1].append(place)
-        rows = rows[:_SOURCE_LINES]
-        rest = self._rest(len(self.passages) - sum(map(len, rows)), width)
-        if width_of(_joined([*rows[-1], rest])) > width:
-            rows.append([])
-        rows[-1].append(rest)
-        return [_joined(row) for row in rows if row]
+        rows: list[list[Span]] = [[]]
+        paths = list(dict.fromkeys(passage.path for passage in self.passages))
+        previous = ""
+        for passage in sorted(self.passages, key=lambda passage: paths.index(passage.path)):
+            whole = _place(passage, width)[0]
+            if passage.path == previous:
+                more = [Span(" "), whole._replace(text=passage.location[len(previous) :])]
+            else:
+                more = [Span("   "), whole] if rows[-1] else [whole]
+            if width_of([*rows[-1], *more]) > width:
+                rows.append([whole])
+            else:
+                rows[-1] += more
+            previous = passage.path
+        hidden = sum(bool(span.link) for row in rows[_SOURCE_LINES:] for span in row)
+        *lines, last = map(tuple, rows[:_SOURCE_LINES])
+        rest = self._rest(hidden, width)
+        fits = width_of(last) + 3 + width_of(rest) <= width
+        return [*lines, (*last, Span("   "), *rest)] if fits else [*lines, last, rest]
 
     def _excerpts(self, width: int) -> list[Line]:
         from codemate.tui.drawing.code import highlight, language_of
@@ -99,15 +106,8 @@ class Grounds(Entry):
         bullet = Span("◆ ", "accent")
         if self.expanded:
             return [line for text in texts for line in hang([bullet], text, width)]
-        lines = [clip([bullet, *text], width) for text in texts[:_MEMORY_LINES]]
-        if hidden := len(texts) - len(lines):
-            more = (Span(f"  {hidden} more", "muted"), fold_mark(self))
-            lines[-1] = (*clip(lines[-1], width - len(more[0].text) - 2), *more)
-        return lines
-
-
-def _joined(parts: list[Line]) -> Line:
-    return tuple(span for part in parts for span in (Span("   "), *part))[1:]
+        more = [Span(f"  {len(texts) - 1} more", "muted"), fold_mark(self)] * (len(texts) > 1)
+        return [(*clip([bullet, *text], width - width_of(more)), *more) for text in texts[:1]]
 
 
 def _place(passage: Passage, width: int) -> Line:

@@ -59,7 +59,11 @@ class Transcript(Sheet):
         self.run_worker(self._load_picture(picture))
 
     def add_memory(self, change: Change) -> None:
-        note = MemoryNote(change)
+        note, latest = MemoryNote(change), self.new_memory
+        if note.detected and latest and latest.detected and self.entries[-1] is latest:
+            latest.changes.append(change)
+            self.changed(latest)
+            return
         self.add(note)
         if change.memory and change.action in ("added", "replaced"):
             self._offer_undo(note)
@@ -72,18 +76,17 @@ class Transcript(Sheet):
             self._offer_undo(None)
 
     async def move_memory(self) -> None:
-        if (note := self.new_memory) and (memory := note.changes[-1].memory):
+        if (note := self.new_memory) and not note.detected and (memory := note.changes[-1].memory):
             moved = await asyncio.to_thread(self._session.memories.change_scope, memory.id)
             note.changes.append(moved)
             self.changed(note)
 
-    def toggle_expanded(self) -> bool:
+    def toggle_expanded(self) -> None:
         self._expanding = not self._expanding
         folding = [entry for entry in self.entries if entry.folds]
         for entry in folding:
             entry.expanded = self._expanding
         self.changed(*folding)
-        return self._expanding
 
     def suggestions(self) -> list[str]:
         """The prompts on offer since the user last sent one."""
