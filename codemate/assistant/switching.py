@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
 from codemate.models.builtin import CAVEAT, is_builtin
-from codemate.models.chat import ChatModel, Loading, Retrying
+from codemate.models.chat import ChatModel, Loading, ModelInfo, Retrying
 from codemate.models.choosing import ModelChoice, open_model
 from codemate.models.endpoint import configured_base, locate, remembered_servers, variable_key
 from codemate.models.keys import store_key
@@ -23,6 +23,7 @@ Tell = Callable[[Loading | Retrying], None]
 
 _GREETING = Message("user", "Say OK.")
 _GREETING_TOKENS = 16
+_SEARCH_ONLY = "Search only: questions return passages."
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ async def switch(session: Session, candidate: Candidate, tell: Tell) -> str:
     for setting, value in changes.items():
         settings = with_setting(settings, setting, value, "This session")
     model = open_model(settings.model, settings, candidate.key)
-    summary = await _try(model, tell) if model else "Search only: questions return passages."
+    summary = _summary(await try_model(model, tell)) if model else _SEARCH_ONLY
     overruled = _overruled(session)
     for setting, value in changes.items():
         session.change_setting(setting, value)
@@ -56,7 +57,7 @@ async def switch(session: Session, candidate: Candidate, tell: Tell) -> str:
 
 def _changes(candidate: Candidate, settings: Settings) -> dict[str, object]:
     name, base = candidate.name, candidate.base
-    if name.lower() in ("none", "builtin") or is_builtin(name):
+    if name.lower() == "none" or is_builtin(name):
         name, base = name if "/" in name else name.lower(), ""
     elif base is None:
         base = configured_base(name, settings) or remembered_servers(settings).get(name, "")
@@ -72,18 +73,22 @@ def _changes(candidate: Candidate, settings: Settings) -> dict[str, object]:
     return {"model": name, "api_base": base if keeps_base else "", "servers": servers}
 
 
-async def _try(model: ChatModel, tell: Tell) -> str:
+async def try_model(model: ChatModel, tell: Tell) -> ModelInfo:
+    """Send one small request. A model that fails is closed."""
     tell(Loading(f"Trying {model.name}"))
     try:
         async with aclosing(model.stream([_GREETING], max_tokens=_GREETING_TOKENS)) as events:
             async for event in events:
                 if isinstance(event, Loading | Retrying):
                     tell(event)
-        info = await model.describe()
+        return await model.describe()
     except BaseException:
         await model.close()
         raise
-    name = "the built-in model" if model.name == "builtin" else model.name
+
+
+def _summary(info: ModelInfo) -> str:
+    name = "the built-in model" if info.name == "builtin" else info.name
     return f"Using {name}, with a window of {info.window:,} tokens. {CAVEAT * info.small}".strip()
 
 

@@ -55,7 +55,6 @@ def load_litellm() -> Any:
         if was_collecting:
             gc.enable()
     litellm.suppress_debug_info = True
-    litellm.drop_params = True
     # aiohttp complains on standard error about sessions that are open at exit.
     litellm.disable_aiohttp_transport = True
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):

@@ -126,7 +126,7 @@ class HostedModel:
             options["tools"] = [{"type": "function", "function": asdict(tool)} for tool in tools]
         # A caller that limits the reply wants a quick one, with no room for reasoning.
         if self._settings.reasoning_effort != "default" and not max_tokens:
-            options["reasoning_effort"] = self._settings.reasoning_effort
+            options |= {"reasoning_effort": self._settings.reasoning_effort, "drop_params": True}
         if info.small:
             max_tokens = max_tokens or _SMALL_REPLY
         elif provider == "anthropic" and facts.longest_reply:

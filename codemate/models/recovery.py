@@ -22,6 +22,8 @@ _XML_CALL = re.compile(
 _XML_PARAMETER = re.compile(
     r'<parameter(?:=| name=")([\w-]+)"?>\n?(.*?)\n?(?:</parameter>|\Z)', re.DOTALL
 )
+_EXAMPLE = re.compile(r"example|e\.g\.|looks? like|\bformat\b|例|```", re.IGNORECASE)
+_BETWEEN_CALLS = re.compile(rf"\A(?:[\s,;]|{_WRAPPERS.pattern})+")
 _FENCE = re.compile(r"^```(?:json|tool_call|tool_code|tool)?[ \t]*$", re.MULTILINE)
 
 
@@ -33,7 +35,7 @@ def printed_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[ToolCall, ...]:
     offered = {tool.name: tool for tool in tools}
     text = text.strip()
     tag = next((tag for tag in _TAG.finditer(text) if not _is_quoted(text[: tag.start()])), None)
-    found = _tagged(text[tag.start() :], offered) if tag else _untagged(text)
+    found = _untagged(text) or (_tagged(text[tag.start() :], offered) if tag else [])
     if not all(name in offered for name, _ in found):
         return ()
     return tuple(ToolCall(f"call_{os.urandom(6).hex()}", *call) for call in found)
@@ -44,6 +46,8 @@ def _is_quoted(before: str) -> bool:
 
 
 def _tagged(text: str, offered: Mapping[str, ToolSpec]) -> _Found:
+    if whole := _json_calls(text):  # First, because an argument may itself hold a tag.
+        return whole
     if calls := _XML_CALL.findall(text):
         return [
             (name, _xml_arguments(body, offered.get(name)) if closed else body.strip() or "{")
@@ -64,11 +68,9 @@ def _tagged(text: str, offered: Mapping[str, ToolSpec]) -> _Found:
 
 def _untagged(text: str) -> _Found:
     bare = _FENCE.sub("", text).strip()
-    start = re.search(r"^[{\[]", bare, re.MULTILINE)
-    if start and start.start() <= _LONGEST_LEAD_IN:
-        is_example = re.search(r"example|e\.g\.|例", bare[: start.start()], re.IGNORECASE)
-        if not is_example and (calls := _json_calls(bare[start.start() :])):
-            return calls
+    start = re.search(r"\[?\s*\{", bare[:_LONGEST_LEAD_IN])
+    if start and not _EXAMPLE.search(bare[: start.start()]):
+        return _json_calls(bare[start.start() :]) or _python_calls(bare)
     return _python_calls(bare)
 
 
@@ -76,7 +78,7 @@ def _json_calls(text: str) -> _Found:
     """Nothing, unless all of `text` is calls."""
     values: list[Any] = []
     decoder = json.JSONDecoder(strict=False)  # Models put real line breaks in strings.
-    while text := text.lstrip(" \t\r\n,;"):
+    while text := _BETWEEN_CALLS.sub("", text):
         try:
             value, end = decoder.raw_decode(text)
         except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Replies in four providers' formats, through the real litellm."""
+"""Replies in the providers' formats, through the real litellm."""
 
 import itertools
 import json
@@ -7,7 +7,15 @@ import pytest
 
 from codemate.models.messages import ImageData, Message, ToolCall
 from tests.support.providers.asking import QUESTION, TOOLS, ask, model_at
-from tests.support.providers.formats import FORMATS, SIGNATURE, Anthropic, Gemini, Ollama, OpenAI
+from tests.support.providers.formats import (
+    FORMATS,
+    SIGNATURE,
+    Anthropic,
+    Gemini,
+    Ollama,
+    OpenAI,
+    Responses,
+)
 from tests.support.providers.server import Answer
 
 CALLS = (("read_file", {"path": "中文.py"}), ("read_file", {"path": "b.py"}))
@@ -50,6 +58,7 @@ async def test_parallel_calls_arrive_apart_and_their_results_are_accepted(serve,
     [
         (OpenAI, "deepseek/deepseek-v4-pro", '"reasoning_content": "Read both files."'),
         (Anthropic, "", f'"thinking": "Read both files.", "signature": "{SIGNATURE}"'),
+        (Responses, "", f'"encrypted_content": "{SIGNATURE}"'),
         (Gemini, "", f'"thoughtSignature": "{SIGNATURE}"'),
         (Ollama, "", '"thinking": "Read both files."'),
     ],

@@ -1,4 +1,4 @@
-"""The four streaming formats. Each reply reports 100 input tokens and 20 output tokens."""
+"""Providers' streaming formats. Each reply reports 100 input tokens and 20 output tokens."""
 
 import json
 import re
@@ -67,6 +67,73 @@ class OpenAI(ProviderServer):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
         head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1}
         return head | {"model": "gpt-4o", "choices": [choice]}
+
+
+class Responses(OpenAI):
+    """OpenAI's Responses API, to which litellm sends OpenAI's newer models."""
+
+    model = "openai/responses/gpt-6.2-sol"
+
+    def is_chat(self, path):
+        return path == "/v1/responses"
+
+    def objection(self, body):
+        calls, results = (
+            [item["call_id"] for item in body["input"] if item.get("type") == kind]
+            for kind in ("function_call", "function_call_output")
+        )
+        return calls != results and "No tool output found for a function call."
+
+    def events(self, answer):
+        head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-6.2-sol"}
+        yield {
+            "type": "response.created",
+            "response": head | {"status": "in_progress", "output": []},
+        }
+        items = list(self.items(answer))
+        for index, (item, blank, kind, pieces) in enumerate(items):
+            place = {
+                "output_index": index,
+                "item_id": item["id"],
+                "content_index": 0,
+                "summary_index": 0,
+            }
+            yield {
+                "type": "response.output_item.added",
+                "output_index": index,
+                "item": item | blank,
+            }
+            yield from ({"type": f"response.{kind}.delta", "delta": p, **place} for p in pieces)
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
+        yield FAULT
+        status = "incomplete" if answer.cut_off else "completed"
+        ending = {
+            "status": status,
+            "incomplete_details": {"reason": "max_output_tokens"} if answer.cut_off else None,
+            "output": [item for item, *_ in items],
+            "usage": {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120},
+        }
+        yield {"type": f"response.{status}", "response": head | ending}
+
+    def items(self, answer):
+        """Each output item, how it looks when it is announced, and the pieces that fill it."""
+        if answer.reasoning:
+            summary = [{"type": "summary_text", "text": answer.reasoning}]
+            item = {
+                "type": "reasoning",
+                "id": "rs_1",
+                "summary": summary,
+                "encrypted_content": SIGNATURE,
+            }
+            yield item, {"summary": []}, "reasoning_summary_text", words(answer.reasoning)
+        if answer.text:
+            content = [{"type": "output_text", "text": answer.text, "annotations": []}]
+            item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
+            yield item | {"content": content}, {"content": []}, "output_text", words(answer.text)
+        for index, (name, arguments) in enumerate(answer.calls):
+            item = {"type": "function_call", "id": f"fc_{index}", "call_id": f"call_{index}"}
+            item |= {"name": name, "arguments": "".join(halves(arguments))}
+            yield item, {"arguments": ""}, "function_call_arguments", halves(arguments)
 
 
 class Anthropic(ProviderServer):
@@ -211,4 +278,4 @@ class Ollama(ProviderServer):
         }
 
 
-FORMATS = [OpenAI, Anthropic, Gemini, Ollama]
+FORMATS = [OpenAI, Responses, Anthropic, Gemini, Ollama]

@@ -71,6 +71,9 @@ class ProviderServer:
     def sent(self, number=-1):
         return json.dumps(self.chats[number].body, ensure_ascii=False)
 
+    def file_headers(self, path):
+        return {}
+
     def frame(self, event):
         return f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
 
@@ -86,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = Received(self.path, headers, json.loads(content or "{}"))
         provider.received.append(request)
         self.close_connection = True
-        if (page := provider.pages.get(self.path)) is not None:
+        if (page := provider.pages.get(self.path.partition("?")[0])) is not None:
             step = page(request.body) if callable(page) else page
         elif self.command == "POST" and provider.is_chat(self.path):
             step = provider.step_for(request)
@@ -97,20 +100,23 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(step, Refusal):
             self._send(step.status, provider.error(step), step.headers)
         else:
-            self._send(200, step, {})
+            self._send(200, step, provider.file_headers(self.path))
 
     def do_POST(self):
+        self.do_GET()
+
+    def do_HEAD(self):
         self.do_GET()
 
     def log_message(self, *_):
         """Stay quiet."""
 
     def _send(self, status, body, headers):
-        content = json.dumps(body).encode()
+        content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self._start(
             status, {"Content-Type": "application/json", "Content-Length": len(content), **headers}
         )
-        self.wfile.write(content)
+        self.wfile.write(b"" if self.command == "HEAD" else content)
 
     def _start(self, status, headers):
         self.send_response(status)
