@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from codemate.agents.agent import Agent
-from codemate.agents.markdown import FOREIGN_FOLDERS, handle, markdown_agents
+from codemate.agents.frontmatter import handle
+from codemate.agents.markdown import FOREIGN_FOLDERS, markdown_agents, skill_agent
 from codemate.agents.plugins import Plugin, file_plugin, installed_plugins
-from codemate.agents.skills import Skill, load_skill, skill_agent
+from codemate.agents.skills import Skill, load_skill
 from codemate.errors import CodemateError
 from codemate.workspace.project import Project
 from codemate.workspace.secrets import is_secrets_file

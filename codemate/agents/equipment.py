@@ -1,63 +1,72 @@
 """Chooses the tools that go with a request: codemate's, MCP servers', skills' and an agent's."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from codemate.agents.skills import Skill, skill_catalog, skill_tool
 from codemate.engine.events import Notice, Progress
 from codemate.engine.exchange import Exchange
 from codemate.engine.request import Request
+from codemate.models.chat import ModelInfo
 from codemate.tools.mcp.servers import Servers
 from codemate.tools.tool import Tool
 from codemate.tools.toolbox import Toolbox
 
+_SKILLS_SHARE = 0.06  # Of the model's window.
+
 
 class Equipment:
-    """`skill_tool` reads the skills that `skill_catalog` lists; discovery sets both."""
+    """`skills` are those that the model may choose from; discovery sets them."""
 
     def __init__(self, toolbox: Toolbox, servers: Servers) -> None:
-        self.skill_catalog = ""
-        self.skill_tool: Tool | None = None
+        self.skills: Mapping[str, Skill] = {}
         self._toolbox = toolbox
         self._servers = servers
+        self._info = ModelInfo("")
 
     async def equip(
         self, exchange: Exchange, request: Request, wanted: Sequence[Tool | str]
     ) -> Request:
         """`wanted` holds tools, and patterns of names; a leading `!` leaves tools out."""
-        session = exchange.session
-        model = request.model or session.model
+        model = request.model or exchange.session.model
         if model is None:
             return request
-        patterns = [entry for entry in wanted if isinstance(entry, str)]
-        if self._servers.starting and _may_want_servers(patterns):
+        exchange.emit(Progress(f"Loading {model.name}"))
+        # The first use of each takes a moment, and the servers are starting meanwhile.
+        self._info, _ = await asyncio.gather(
+            exchange.session.describe(model), asyncio.to_thread(self._toolbox.offered)
+        )
+        if self._servers.starting and _may_want_servers(wanted):
             exchange.emit(Progress("Starting MCP servers"))
-            await session.describe(model)  # The model loads while the servers start.
             for name in await self._servers.settle():
                 exchange.emit(
                     Notice(f"Going on without the MCP server {name}: it is still starting.")
                 )
-        return await asyncio.to_thread(self.as_it_stands, request, wanted)
+        return self.as_it_stands(request, wanted)
 
     def as_it_stands(self, request: Request, wanted: Sequence[Tool | str]) -> Request:
-        """`equip`, without waiting for any server. The first call takes a moment."""
+        """`equip` for the model used last, without waiting for any server."""
         patterns = [entry for entry in wanted if isinstance(entry, str)]
-        known = [*self._toolbox.offered(), *([self.skill_tool] if self.skill_tool else [])]
-        tools = {tool.name: tool for tool in known if _matches(tool.name, patterns)}
-        tools |= {tool.name: tool for tool in wanted if isinstance(tool, Tool)}
-        catalog = self.skill_catalog if self.skill_tool and self.skill_tool.name in tools else ""
-        instructions = "\n\n".join(filter(None, [request.instructions, catalog]))
-        return replace(request, instructions=instructions, tools=tuple(tools.values()))
+        tools = [tool for tool in self._toolbox.offered() if _matches(tool.name, patterns)]
+        instructions = request.instructions
+        if self.skills and self._info.takes_tools and _matches("read_skill", patterns):
+            catalog = skill_catalog(self.skills.values(), round(self._info.window * _SKILLS_SHARE))
+            instructions = f"{instructions}\n\n{catalog}".lstrip()
+            tools.append(skill_tool(self.skills))
+        tools += [tool for tool in wanted if isinstance(tool, Tool)]
+        by_name = {tool.name: tool for tool in tools}
+        return replace(request, instructions=instructions, tools=tuple(by_name.values()))
 
-    async def wait_for(self, names: Sequence[str]) -> None:
-        """Give MCP servers time to start, if any of these tools is theirs."""
-        if _may_want_servers(names):
+    async def wait_for(self, name: str) -> None:
+        """Give MCP servers time to start, if the tool `name` is theirs."""
+        if _may_want_servers([name]):
             await self._servers.settle()
 
 
-def _may_want_servers(patterns: Sequence[str]) -> bool:
-    return any(pattern.startswith(("*", "mcp")) for pattern in patterns)
+def _may_want_servers(wanted: Sequence[Tool | str]) -> bool:
+    return any(isinstance(entry, str) and entry.startswith(("*", "mcp")) for entry in wanted)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -58,6 +58,11 @@ def parse_document(path: Path, text: str) -> Document:
     return Document(path, fields, lines, text[closing.end() :].strip())
 
 
+def handle(title: str) -> str:
+    """`Code Reviewer` as it is typed after `@`: `code-reviewer`."""
+    return re.sub(r"[^\w-]+", "-", title.lower()).strip("-") or "agent"
+
+
 def _value(written: str, *, is_prose: bool) -> object:
     import yaml
 

@@ -1,5 +1,6 @@
 """Turns a Markdown file into an agent: front matter for its settings, the body as instructions."""
 
+import asyncio
 import re
 import tomllib
 from functools import cache
@@ -7,7 +8,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from codemate.agents.agent import NAME, Agent
-from codemate.agents.frontmatter import Document, read_document
+from codemate.agents.frontmatter import Document, handle, read_document
+from codemate.agents.skills import Skill, read_whole
 from codemate.agents.turn import Turn
 
 FOREIGN_FOLDERS = (".claude", ".github")
@@ -36,9 +38,14 @@ def markdown_agents(path: Path, *, may_choose_model: bool) -> list[Agent]:
     return [Agent(name, description, follow_instructions) for name in names]
 
 
-def handle(title: str) -> str:
-    """`Code Reviewer` as it is typed after `@`: `code-reviewer`."""
-    return re.sub(r"[^\w-]+", "-", title.lower()).strip("-") or "agent"
+def skill_agent(skill: Skill) -> Agent:
+    """Lets the user call for a skill by name."""
+
+    async def use_skill(turn: Turn) -> None:
+        instructions = await asyncio.to_thread(read_whole, skill)
+        await turn.answer(turn.prompt or "Follow your instructions.", instructions=instructions)
+
+    return Agent(skill.name, skill.description, use_skill)
 
 
 def _model(document: Document) -> str:
@@ -80,7 +87,11 @@ def _meanings(name: str, path: Path) -> list[str]:
     if spelled == "edit" and path.parents[1].name == ".github":
         spelled = "editfiles"  # Copilot's `edit` creates files too.
     known = [tool for tool, spellings in _tool_names().items() if spelled in spellings]
-    return known or [f"mcp__{group}__{member}" if group else name]
+    if "run_shell" in known:
+        known += ["read_output", "stop_command"]  # For what it leaves running.
+    if known or group:
+        return known or [f"mcp__{group}__{member}"]
+    return [name, f"mcp__{name}__*", f"mcp__*__{name}"]  # Perhaps a server, or one of its tools.
 
 
 @cache

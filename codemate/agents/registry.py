@@ -11,7 +11,6 @@ from codemate.agents.agent import Agent
 from codemate.agents.discovery import Find, built_in, discover
 from codemate.agents.equipment import Equipment
 from codemate.agents.runner import Runner
-from codemate.agents.skills import skill_catalog, skill_tool
 from codemate.agents.turn import Address, Turn
 from codemate.engine.answering import answer
 from codemate.engine.events import Notice, Text
@@ -110,9 +109,7 @@ class Registry:
         self._stop_loading()
         self._publish(finds)
         skills = {find.skill.name: find.skill for find in reversed(finds) if find.skill}
-        skills = {name: skills[name] for name in sorted(skills) if skills[name].automatic}
-        self._equipment.skill_catalog = skill_catalog(skills.values())
-        self._equipment.skill_tool = await asyncio.to_thread(skill_tool, skills) if skills else None
+        self._equipment.skills = {n: skills[n] for n in sorted(skills) if skills[n].automatic}
         for find in finds:
             if find.plugin:
                 settled = asyncio.Event()

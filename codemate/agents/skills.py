@@ -1,17 +1,15 @@
 """Skills: folders of instructions that the model is told of, and reads only when it needs one."""
 
-import asyncio
-from collections.abc import Iterable, Mapping
+import difflib
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from codemate.agents.agent import Agent
-from codemate.agents.frontmatter import read_document
-from codemate.agents.markdown import handle
-from codemate.agents.turn import Turn
+from codemate.agents.frontmatter import handle, read_document
 from codemate.errors import CodemateError
+from codemate.models.tokens import count_tokens, cut_middle
 from codemate.tools.function import function_tool
 from codemate.tools.tool import Tool
 from codemate.workspace.secrets import is_secrets_file
@@ -45,20 +43,14 @@ def load_skill(path: Path) -> Skill:
     )
 
 
-def skill_agent(skill: Skill) -> Agent:
-    """Lets the user call for a skill by name."""
-
-    async def use_skill(turn: Turn) -> None:
-        instructions = await asyncio.to_thread(_read_whole, skill)
-        await turn.answer(turn.prompt or "Follow your instructions.", instructions=instructions)
-
-    return Agent(skill.name, skill.description, use_skill)
-
-
-def skill_catalog(skills: Iterable[Skill]) -> str:
-    """Names and descriptions for the system prompt; empty when there is nothing to offer."""
-    lines = [f"- {skill.name}: {skill.description}" for skill in skills]
-    return prompt(__package__, "skills", skills="\n".join(lines)) if lines else ""
+def skill_catalog(skills: Collection[Skill], tokens: int) -> str:
+    """Names and descriptions within `tokens`. Descriptions shorten before any name is dropped."""
+    for length in (_DESCRIPTION_LIMIT, 300, 150, 60, 0):
+        lines = (f"- {skill.name}: {skill.description[:length]}".rstrip(": ") for skill in skills)
+        listed = "\n".join(lines)
+        if count_tokens(listed) <= tokens:
+            break
+    return prompt(__package__, "skills", skills=cut_middle(listed, tokens))
 
 
 def skill_tool(skills: Mapping[str, Skill]) -> Tool:
@@ -68,13 +60,15 @@ def skill_tool(skills: Mapping[str, Skill]) -> Tool:
         """Read a skill's instructions, or a file that they refer to."""
         skill = skills.get(handle(name))
         if skill is None:
-            raise CodemateError(f"There is no skill {name}.", f"Use one of: {', '.join(skills)}.")
-        return _read_file(skill, file) if file else _read_whole(skill)
+            close = difflib.get_close_matches(name, skills, n=5, cutoff=0)
+            raise CodemateError(f"There is no skill {name}.", f"The nearest: {', '.join(close)}.")
+        return _read_file(skill, file) if file else read_whole(skill)
 
     return function_tool(read_skill, read_only=True)
 
 
-def _read_whole(skill: Skill) -> str:
+def read_whole(skill: Skill) -> str:
+    """The skill's instructions, and the names of the files beside them."""
     folder = skill.path.parent
     others = (path for path in folder.rglob("*") if path.is_file() and path != skill.path)
     names = sorted(path.relative_to(folder).as_posix() for path in islice(others, _FILES_LISTED))

@@ -202,7 +202,7 @@ class Turn:
     @_bridged
     async def call(self, tool: str, /, **arguments: object) -> Outcome:
         """Call any tool that the model could, such as `read_file` or an MCP server's."""
-        await self._equipment.wait_for([tool])
+        await self._equipment.wait_for(tool)
         call = ToolCall(f"agent_{os.urandom(6).hex()}", tool, json.dumps(arguments, default=str))
         result = await run_call(self._exchange, call)
         return Outcome(result.text, not (result.failed or result.declined), result.declined)

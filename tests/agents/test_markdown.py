@@ -12,6 +12,7 @@ from tests.support.plugins import tool_names, user_files
 from tests.support.repos import write_files
 from tests.support.turns import User, send
 
+READING = {"read_file", "search_code", "grep", "list_files"}
 CLAUDE = """\
 ---
 name: code-reviewer
@@ -28,7 +29,7 @@ COPILOT = """\
 ---
 name: Test Planner
 description: 'Plans tests'
-tools: ['read', 'search/codebase', 'edit', 'github/*']
+tools: ['search/codebase', 'edit', 'github/*']
 model: Claude Sonnet 4.5 (copilot)
 handoffs:
   - label: Start
@@ -57,7 +58,7 @@ async def test_a_claude_agent_loads_as_it_is(start, repo, name):
 async def test_a_copilot_agent_loads_as_it_is(start, repo):
     write_files(repo, {".github/agents/planner.agent.md": COPILOT})
     request = await request_for(start, "@planner", trust=True)
-    assert tool_names(request) == {"read_file", "search_code", "edit_file", "write_file"}
+    assert tool_names(request) == READING | {"edit_file", "write_file"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from codemate.models.scripted import call
+from codemate.models.scripted import ScriptedModel, call
 from tests.support.plugins import tool_names
 from tests.support.repos import write_files
 from tests.support.turns import send
@@ -50,3 +50,18 @@ async def test_a_manual_skill_is_used_only_by_name(start, skill):
     assert "Cuts a release" not in plain.messages[0].text
     assert "read_skill" not in tool_names(plain)
     assert "Bump it first." in named.messages[0].text
+
+
+async def test_many_skills_keep_their_names_within_a_small_window(start, skill):
+    text = "---\ndescription: " + "Does a great many things. " * 30 + "\n---\nGo."
+    write_files(skill.parent, {f"skill-{number}/SKILL.md": text for number in range(80)})
+    assistant = start(model=ScriptedModel("Done.", window=8_000))
+    assert (await send(assistant, "ship it")).text == "Done."
+    system = assistant.session.model.requests[0].messages[0].text
+    assert all(f"- skill-{number}" in system for number in range(80))
+
+
+async def test_a_model_without_tools_is_not_told_of_skills_it_cannot_read(start):
+    assistant = start(model=ScriptedModel("Done.", takes_tools=False))
+    await send(assistant, "ship it")
+    assert "read_skill" not in assistant.session.model.requests[0].text

@@ -24,7 +24,8 @@ async def git(turn: Turn) -> dict[str, object] | None:
         await _review(turn)
     elif spans := await lines_in_question(turn):
         evidence = [await line_history(turn, span) for span in spans]
-        turn.show_sources(spans)
+        if not (turn.has_model and turn.attachments):  # An answer lists what was attached.
+            turn.show_sources(spans)
         await _answer(turn, "git_why", "Why are these lines like this?", evidence)
     else:
         status = await turn.git("status", "--short", "--branch")
