@@ -30,11 +30,12 @@ _WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_wor
 
 async def serve_mcp(project: Project, settings: Settings) -> None:
     """Serve on standard input and output until the client hangs up."""
-    index = Index(project, settings)
+    index, book = Index(project, settings), MemoryBook(project, settings)
     index.start()
     try:
-        await build_server(project, index, MemoryBook(project, settings)).run_stdio_async()
+        await build_server(project, index, book).run_stdio_async()
     finally:
+        await asyncio.to_thread(book.close)
         await asyncio.to_thread(index.close)
 
 
@@ -98,7 +99,7 @@ def _within(project: Project, path: str | None) -> str | None:
 
 
 def _memory_line(memory: Memory) -> str:
-    doubt = "; may be out of date: the code has changed" if memory.stale else ""
+    doubt = f"; may be out of date: {memory.finding}" if memory.stale else ""
     return f"- {memory.text} ({memory.scope} {memory.kind}{doubt})"
 
 

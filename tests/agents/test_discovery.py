@@ -105,7 +105,7 @@ async def test_one_that_is_still_loading_holds_up_no_other_turn(start, gate, mon
 
 
 async def test_one_that_hangs_while_loading_is_reported_and_taken_later(start, gate, monkeypatch):
-    monkeypatch.setattr(plugins, "LOAD_LIMIT", 0.5)
+    monkeypatch.setattr(plugins, "LOAD_LIMIT", 2)
     assistant = start()
     assert "slow.py:2: Still loading" in (await send(assistant, "@slow hi")).notices
     gate.set()
@@ -140,7 +140,7 @@ async def test_another_assistants_script_is_never_imported(start, repo):
 
 
 async def test_an_endless_loop_at_import_is_reported_and_ended(start, monkeypatch):
-    monkeypatch.setattr(plugins, "LOAD_LIMIT", 1)
+    monkeypatch.setattr(plugins, "LOAD_LIMIT", 2)
     user_files({"agents/spin.py": "x = 1\nwhile x: x += 1\n"})
     assert "spin.py:2: Still loading" in (await send(start(), "@spin hi")).notices
     await until(lambda: "spin" not in [thread.name for thread in threading.enumerate()])

@@ -70,7 +70,7 @@ async def test_a_copilot_agent_loads_as_it_is(start, repo):
         ("tools: *", {"read_file", "run_shell"}, set()),
         ("Tools:\n- read_file\n- GREP", {"read_file", "grep"}, {"run_shell"}),
         ("tools:\n\t- read_file", {"read_file"}, {"run_shell"}),
-        ("tools: read_file，grep", {"read_file", "grep"}, {"run_shell"}),
+        ("tools：read_file，grep", {"read_file", "grep"}, {"run_shell"}),
         ("disallowedTools: Bash, Write", {"read_file"}, {"run_shell", "write_file"}),
     ],
 )

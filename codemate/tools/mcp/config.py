@@ -53,7 +53,7 @@ def parse_server(entry: object, root: Path, timeout: float) -> ServerConfig | No
     if not isinstance(entry, dict):
         raise CodemateError("Its entry is not a table.", "Give it a `command` or a `url`.")
     entry = _lower_keys(entry)
-    if entry.get("disabled") is True or entry.get("enabled") is False:
+    if str(entry.get("disabled")).lower() == "true" or str(entry.get("enabled")).lower() == "false":
         return None
     limit = entry.get("timeout", timeout)
     if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 < limit < 1e9:
@@ -107,4 +107,4 @@ def _text(value: object, key: str, root: Path) -> str:
 
 
 def _lower_keys(table: Mapping[str, object]) -> dict[str, object]:
-    return {key.lower(): value for key, value in table.items()}
+    return {key.lower(): value for key, value in table.items() if value is not None}

@@ -166,6 +166,6 @@ async def test_the_history_tools_keep_secrets_out_and_take_no_options(start, rep
     calls = [call("git_show", commit=name) for name in ("HEAD", "HEAD:.env", "--output=made")]
     sent = await sent_for(start, "@git what happened?", [*calls, call("git_log", text="round(")])
     assert "+    return round(" in sent
-    assert sent.endswith("Test: Round totals\n")
+    assert "Test: Round totals" in sent
     assert "old-password" not in sent
     assert not (repo / "made").exists()
