@@ -34,7 +34,7 @@ def frozen_vectors(repo, commit, snapshot, options, *, source_only=False):
         vectors = Vectors(index.project, index.settings)
     wanted = wanted_chunks(snapshot)
     if source_only:
-        wanted = wanted[snapshot.column("file.role")[snapshot.chunk_files[wanted]] == Role.SOURCE]
+        wanted = wanted[snapshot.chunk_roles[wanted] == Role.SOURCE]
     if len(missing_chunks(snapshot, wanted, vectors.shelf)):
         move_to(repo, commit, options)
         vectors.fill(snapshot, Children(), lambda done, total: None, wanted)

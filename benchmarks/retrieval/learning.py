@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.retrieval.cases import Case
 
 SECONDARY_WORTH = 0.5
-SHRINKAGE = 0.05  # Toward zero.
-AGREEMENT = 0.3  # Between one signal's weights for short and for long queries.
+SHRINKAGE = 0.15  # Toward zero.
+AGREEMENT = 1.5  # Between one signal's weights for short and for long queries.
 
 
 @dataclass(frozen=True)
@@ -32,32 +32,28 @@ class Sample:
         return self.case, [self.paths[row] for row in order]
 
 
-def fit_weights(samples, signs, start=None):
-    """A row of weights for each signal, one for each query length.
-
-    `signs` has, for each signal, 1 or -1 to keep its weights on that side of zero, and 0 to leave
-    the signal out. A matching word must never count against a file, whatever a few rows suggest.
-    """
+def fit_weights(samples, bounds, start=None):
+    """A row of weights for each signal, one for each query length, within the signal's `bounds`."""
     samples = [sample for sample in samples if sample.target.any()]
     lengths = len(samples[0].shares)
-    sides = np.repeat(signs, lengths)
+    low, high = np.repeat(np.array(bounds, float), lengths, axis=0).T
     centring = np.eye(lengths) - 1 / lengths
-    penalty = SHRINKAGE * np.eye(len(sides)) + AGREEMENT * np.kron(np.eye(len(signs)), centring)
+    penalty = SHRINKAGE * np.eye(len(low)) + AGREEMENT * np.kron(np.eye(len(bounds)), centring)
     problem = _Problem(samples, penalty)
-    weights = np.zeros(len(sides)) if start is None else start.ravel() * (sides != 0)
+    weights = np.clip(np.zeros(len(low)) if start is None else start.ravel(), low, high)
     for _ in range(30):
         loss, gradient, hessian = problem.expand(weights)
-        free = (sides != 0) & ((weights != 0) | (gradient * sides < 0))
-        step = np.zeros(len(sides))
+        free = np.where(gradient > 0, weights > low, weights < high)
+        step = np.zeros(len(low))
         step[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
         for size in 0.5 ** np.arange(12):
-            moved = np.maximum((weights - size * step) * sides, 0) * sides
+            moved = np.clip(weights - size * step, low, high)
             if (gain := loss - problem.loss(moved)) > 0:
                 weights = moved
                 break
         if gain < 1e-2:
             break
-    return weights.reshape(len(signs), lengths)
+    return weights.reshape(len(bounds), lengths)
 
 
 class _Problem:

@@ -15,7 +15,6 @@ def make_stand_in(folder):
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
-    tokenizer.no_padding()
     vectors = np.random.default_rng(0).normal(size=(tokenizer.get_vocab_size(), 256))
     StaticModel(vectors.astype(np.float32), tokenizer, normalize=True).save_pretrained(folder)
 

@@ -4,12 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from codemate.retrieval.ranking.evidence import PACKAGE_FILES, Evidence
+from codemate.retrieval.ranking.evidence import Evidence
 from codemate.retrieval.ranking.scoring import relative, top
-from codemate.retrieval.reading.terms import stem
+from codemate.retrieval.reading.terms import split_words, stem
 from codemate.retrieval.store.arrays import Array
 
 COUNT = 100
+# These take their folder's name.
+PACKAGE_FILES = frozenset({"__init__", "index", "mod", "lib", "main"})
 
 
 class Candidates:
@@ -23,7 +25,7 @@ class Candidates:
         self.query = evidence.query
         allowed = self.snapshot.live["file"] if allowed is None else allowed
         guess = _first_guess(evidence) * allowed
-        meaning = evidence.best_chunk(evidence.chunk_meanings) * allowed
+        meaning = evidence.best_meanings * allowed
         favour = np.sqrt(evidence.role_priors)
         picks = [
             top(guess * favour, count),
@@ -51,8 +53,6 @@ class Candidates:
 
     @cached_property
     def _names(self) -> list[list[str]]:
-        from codemate.retrieval.reading.terms import split_words
-
         names = []
         for path in self.paths:
             *folders, name = path.split("/")
@@ -63,9 +63,7 @@ class Candidates:
 
 def _first_guess(evidence: Evidence) -> Array:
     guess: Array = (
-        relative(evidence.file_scores)
-        + relative(evidence.best_chunk(evidence.chunk_scores))
-        + relative(evidence.file_words.total(evidence.title_weights)) / 2
+        evidence.word_match
         + relative(evidence.path_words.total(evidence.query.weights)) / 2
         + relative(evidence.defined) / 2
         + evidence.named_files

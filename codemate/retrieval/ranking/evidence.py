@@ -1,13 +1,13 @@
 """Looks a query up in every field of the index. Each array covers all files, chunks or symbols."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from codemate.retrieval.ranking.mentions import resolve_mention
 from codemate.retrieval.ranking.query import Query
-from codemate.retrieval.ranking.scoring import Scored, best_by, bm25
+from codemate.retrieval.ranking.scoring import Scored, best_by, bm25, relative
 from codemate.retrieval.reading.languages import Kind
 from codemate.retrieval.reading.roles import Role
 from codemate.retrieval.reading.terms import exact_term
@@ -17,7 +17,6 @@ from codemate.retrieval.store.snapshot import Snapshot
 
 # How much it says that a file defines a name, by the kind of definition.
 _KIND_WORTH = np.array([{Kind.TYPE: 1.0, Kind.FUNCTION: 0.8}.get(kind, 0.4) for kind in Kind])
-PACKAGE_FILES = frozenset({"__init__", "index", "mod", "lib", "main"})
 
 
 @dataclass(frozen=True)
@@ -62,6 +61,28 @@ class Evidence:
         return self.file_words.total(self.query.weights)
 
     @cached_property
+    def chunk_title_scores(self) -> Array:
+        return self.chunk_words.total(self.title_weights)
+
+    @cached_property
+    def file_title_scores(self) -> Array:
+        return self.file_words.total(self.title_weights)
+
+    @cached_property
+    def best_chunk_scores(self) -> Array:
+        return self.best_chunk(self.chunk_scores)
+
+    @cached_property
+    def word_match(self) -> Array:
+        """A rough measure, from 0 to 3, of how well each file's words match."""
+        scores = self.file_scores, self.file_title_scores, self.best_chunk_scores
+        return np.asarray(sum(map(relative, scores)))
+
+    @cached_property
+    def chunk_pair_scores(self) -> Array:
+        return self.chunk_pairs.total(np.ones(len(self.query.pairs)))
+
+    @cached_property
     def chunk_pairs(self) -> Scored:
         return self._search("pairs", "chunk", self.query.pairs, levelling=0.3)
 
@@ -97,17 +118,14 @@ class Evidence:
             snapshot.column("symbol.kind")[found.documents]
         ]
 
-    def defining_files(self, names: dict[str, float]) -> Array:
-        """For each file, the summed worth of the `names` that it defines, each counted once."""
-        found, worth = self.definitions(names)
+    @cached_property
+    def defined(self) -> Array:
+        """For each file, the summed worth of the query's names that it defines, each once."""
+        found, worth = self.definitions(self.query.names)
         pairs = found.asked * self.file_count + self.snapshot.symbol_files[found.documents]
         unique, groups = np.unique(pairs, return_inverse=True)
         once = best_by(groups, worth, len(unique))
         return np.bincount(unique % self.file_count, once, self.file_count).astype(float)
-
-    @cached_property
-    def defined(self) -> Array:
-        return self.defining_files(self.query.names)
 
     @cached_property
     def role_priors(self) -> Array:
@@ -119,7 +137,7 @@ class Evidence:
         """How surely the query names each file, by its path or as a module."""
         sureness = np.zeros(self.file_count)
         for path in self.query.paths:
-            for file, certainty in self._resolve(path).items():
+            for file, certainty in resolve_mention(self.snapshot, path).items():
                 sureness[file] = max(sureness[file], certainty)
         return sureness
 
@@ -129,7 +147,7 @@ class Evidence:
         return [
             (file, frame.line, certainty * frame.nearness)
             for frame in self.query.frames
-            for file, certainty in self._resolve(frame.path).items()
+            for file, certainty in resolve_mention(self.snapshot, frame.path).items()
         ]
 
     @cached_property
@@ -148,35 +166,16 @@ class Evidence:
             margins[self.near.chunks] = self.near.similarities - self.near.similarities[-1]
         return margins
 
+    @cached_property
+    def best_meanings(self) -> Array:
+        return self.best_chunk(self.chunk_meanings) if self.near else np.zeros(self.file_count)
+
+    @cached_property
+    def file_meanings(self) -> Array:
+        chunks = self.near.chunks if self.near else np.zeros(0, int)
+        owners, margins = self.snapshot.chunk_files[chunks], self.chunk_meanings[chunks]
+        return np.asarray(np.sqrt(np.bincount(owners, margins**2, self.file_count)))
+
     def _search(self, field: str, table: str, terms: Array, *, levelling: float) -> Scored:
         lengths = self.snapshot.column(f"{field}.lengths") * self.snapshot.live[table]
         return bm25(self.snapshot.find(field, terms), len(terms), lengths, levelling=levelling)
-
-    def _resolve(self, written: str) -> dict[int, float]:
-        """The files that a path or a dotted name may mean; the longest agreement wins."""
-        parts = [part for part in re.split(r"[/.]", written.lower()) if part]
-        best: dict[int, float] = {}
-        for end, name in enumerate(parts[-12:], max(len(parts) - 12, 0)):
-            named = self.snapshot.files_by_name.get(name, [])
-            for file in named:
-                own = _module_parts(self.snapshot.paths[file])
-                agreed = _shared_ending(own, parts[: end + 1])
-                basename = self.snapshot.paths[file].rpartition("/")[2].lower()
-                has_suffix = "." in basename and written.lower().endswith(basename)
-                if agreed + has_suffix > 1:
-                    best[file] = agreed + has_suffix + (agreed == len(own)) / 2
-        longest = max(best.values(), default=0)
-        winners = [file for file, agreed in best.items() if agreed == longest]
-        return dict.fromkeys(winners, 1 / max(len(winners), 1))
-
-
-def _module_parts(path: str) -> list[str]:
-    folder, _, name = path.lower().rpartition("/")
-    parts = [part for part in re.split(r"[/.]", folder) if part]
-    stem = name.lstrip(".").partition(".")[0]
-    return [*parts, stem]
-
-
-def _shared_ending(first: list[str], second: list[str]) -> int:
-    pairs = zip(reversed(first), reversed(second), strict=False)
-    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))

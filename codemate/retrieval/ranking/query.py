@@ -18,6 +18,7 @@ from codemate.retrieval.tables import table
 MAX_CHARACTERS = 20_000
 _MAX_TERMS = 400
 _MAX_TITLE = 600
+_TWO_WORDS = re.compile(r"[a-z]{2} [a-z]{2,20} ")
 _NAME = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*(?:(?:\.|::|#|->)[A-Za-z_$][\w$]*)*", re.ASCII)
 _PATH = re.compile(
     r"(?<![\w.@+/\\-])[\w.@+/\\-]*\w\.[A-Za-z]\w{0,9}\b|(?<![\w.-])[\w.-]+(?:/[\w.-]+)+"
@@ -39,7 +40,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Query:
-    """`weights` and `in_title` run parallel to `terms`. The title is the first line.
+    """`weights` and the three masks run parallel to `terms`. The title is the first line.
 
     `names` gives each identifier the confidence, up to 1, that it is meant as code.
     """
@@ -51,6 +52,7 @@ class Query:
     terms: Terms
     weights: Array
     in_title: Array
+    in_prose: Array
     is_word: Array
     pairs: Terms
     names: dict[str, float]
@@ -78,6 +80,7 @@ def read_query(text: str) -> Query:
         terms=asked,
         weights=np.fromiter(counts.values(), np.float32)[:_MAX_TERMS],
         in_title=np.isin(asked, list(_count_terms(title, title_words))),
+        in_prose=np.isin(asked, terms.unpack(terms.text_terms(_prose(text) or title))),
         is_word=np.isin(asked, [terms.term(word) for word in set(words)]),
         pairs=np.array([*dict.fromkeys(terms.pair_terms(sequence))][: 2 * _MAX_TERMS], np.uint32),
         names=_names(text),
@@ -109,6 +112,12 @@ def _count_terms(text: str, words: list[str]) -> dict[int, float]:
         if first.isascii():
             weighted.setdefault(terms.term(first + second), 0.5)
     return weighted
+
+
+def _prose(text: str) -> str:
+    """The lines that read like sentences."""
+    lines = (line for part in text.split("```")[::2] for line in part.split("\n"))
+    return " ".join(line for line in lines if len(_TWO_WORDS.findall(line)) >= 2)
 
 
 def _names(text: str) -> dict[str, float]:

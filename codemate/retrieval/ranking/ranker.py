@@ -14,8 +14,8 @@ from codemate.retrieval.ranking.signals import SIGNALS
 from codemate.retrieval.store.arrays import Array
 from codemate.retrieval.tables import table
 
-# Each signal has a weight for a name, one for a sentence and one for a report, by word count.
-QUERY_LENGTHS = (2, 10, 80)
+# Each signal has a weight for a phrase, one for a long question and one for a report, by word count.
+QUERY_LENGTHS = (4, 16, 60)
 # What a passage loses, in the ranker's log-odds, for trailing its file's best and for coming later.
 _WEAKER_COST = 5.0
 _REPEAT_COST = 1.0
@@ -60,7 +60,7 @@ def measure(candidates: Candidates) -> Array:
 
 
 def length_shares(query: Query) -> Array:
-    """How much the query is a name, a sentence and a report. The three add up to 1."""
+    """How much the query is a phrase, a long question and a report. The three add up to 1."""
     length, anchors = math.log(max(len(query.words), 1)), np.log(QUERY_LENGTHS)
     return np.array([np.interp(length, anchors, peak) for peak in np.eye(len(anchors))])
 
@@ -80,12 +80,15 @@ def _chunk_fits(evidence: Evidence) -> Array:
     """How well each chunk stands for its file in answer to the query."""
     snapshot, query = evidence.snapshot, evidence.query
     count = len(snapshot.chunk_files)
-    found, worth = evidence.definitions(query.names)
+    # In `Cart.total` the method is meant, not the class that holds it.
+    owners = {name.partition(".")[0] for name in query.names if "." in name}
+    meant = {name: sure / 3 if name in owners else sure for name, sure in query.names.items()}
+    found, worth = evidence.definitions(meant)
     names = evidence.symbol_words.total(evidence.title_weights)
     named = np.flatnonzero(names)
     fits: Array = (
         relative(evidence.chunk_scores)
-        + 0.3 * relative(evidence.chunk_pairs.total(np.ones(len(query.pairs))))
+        + 0.3 * relative(evidence.chunk_pair_scores)
         + 0.3 * relative(best_by(snapshot.symbol_chunks[named], names[named], count))
         + best_by(snapshot.symbol_chunks[found.documents], worth, count)
         + 0.7 * relative(evidence.chunk_meanings)

@@ -131,6 +131,17 @@ class Snapshot:
         return np.repeat(np.arange(len(self.paths)), self.column("file.chunks"))
 
     @cached_property
+    def chunk_roles(self) -> Array:
+        return np.repeat(self.column("file.role"), self.column("file.chunks"))
+
+    @cached_property
+    def top_folders(self) -> Array:
+        """For each file, a number that it shares with all others under its top-level folder."""
+        numbers: dict[str, int] = {}
+        tops = (path[: path.find("/") + 1] for path in self.paths)
+        return np.array([numbers.setdefault(name, len(numbers)) for name in tops], int)
+
+    @cached_property
     def symbol_files(self) -> Array:
         return np.repeat(np.arange(len(self.paths)), self.column("file.symbols"))
 

@@ -42,7 +42,7 @@ class NearestChunks:
             vector[np.newaxis], count, params=faiss.SearchParameters(sel=selector)
         )
         real = found[0] >= 0  # FAISS pads a short result with -1.
-        source = allowed & (snapshot.column("file.role") == Role.SOURCE)[snapshot.chunk_files]
+        source = allowed & (snapshot.chunk_roles == Role.SOURCE)
         readiness = float(np.mean(rows[source if source.any() else allowed] >= 0))
         return Neighbours(chunk_of_row[found[0][real]], similarities[0][real], readiness)
 

@@ -1,0 +1,26 @@
+"""Signals from vectors, which find code that shares no word with the query."""
+
+import numpy as np
+
+from codemate.retrieval.ranking.candidates import Candidates
+from codemate.retrieval.store.arrays import Array
+
+
+def meaning(pool: Candidates) -> Array:
+    """one passage is close to the query in meaning"""
+    return pool.scaled(pool.evidence.best_meanings)
+
+
+def meaning_spread(pool: Candidates) -> Array:
+    """several passages are close to the query in meaning"""
+    return pool.scaled(pool.evidence.file_meanings)
+
+
+def meaning_alone(pool: Candidates) -> Array:
+    """it is close in meaning, and no passage has most of the query's words"""
+    evidence = pool.evidence
+    if evidence.near is None:
+        return np.zeros(len(pool.files))
+    coverage = evidence.best_chunk(evidence.chunk_words.coverage(evidence.title_weights))
+    best = float((coverage * evidence.role_priors).max())
+    return (1 - best) * (meaning(pool) + meaning_spread(pool))

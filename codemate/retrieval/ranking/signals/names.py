@@ -1,0 +1,56 @@
+"""Signals from names: of definitions, of files, and of the places that a query points at."""
+
+import numpy as np
+
+from codemate.retrieval.ranking.candidates import Candidates
+from codemate.retrieval.ranking.scoring import best_by
+from codemate.retrieval.store.arrays import Array
+
+
+def symbol_words(pool: Candidates) -> Array:
+    """its definitions are named with the query's words"""
+    return pool.scaled(pool.evidence.file_names.total(pool.query.weights))
+
+
+def defines(pool: Candidates) -> Array:
+    """it defines an identifier of the query"""
+    return pool.scaled(pool.evidence.defined, floor=1)
+
+
+def defines_title(pool: Candidates) -> Array:
+    """it has the fullest definition of an identifier in the first line"""
+    snapshot = pool.snapshot
+    found, worth = pool.evidence.definitions(pool.query.title_names)
+    symbols = found.documents
+    lines = snapshot.column("symbol.end")[symbols] - snapshot.column("symbol.start")[symbols] + 1
+    owners = snapshot.symbol_files[symbols]
+    return pool.scaled(best_by(owners, worth * np.log1p(lines), len(snapshot.paths)), floor=1.5)
+
+
+def path_words(pool: Candidates) -> Array:
+    """its path has the query's words"""
+    weights = pool.query.weights + pool.evidence.title_weights
+    return pool.scaled(pool.evidence.path_words.total(weights), floor=2)
+
+
+def file_name(pool: Candidates) -> Array:
+    """the query's first line spells the file's name"""
+    return pool.name_shares(pool.query.title_words)
+
+
+def file_name_lead(pool: Candidates) -> Array:
+    """the query opens with the file's name"""
+    return pool.name_shares(pool.query.title_words[:2]) ** 2
+
+
+def named_file(pool: Candidates) -> Array:
+    """the query names this file or module"""
+    return np.asarray(pool.evidence.named_files[pool.files])
+
+
+def stack_trace(pool: Candidates) -> Array:
+    """it is near the error in the query's stack trace"""
+    nearness = np.zeros(pool.evidence.file_count)
+    for file, _, weight in pool.evidence.traced:
+        nearness[file] = max(nearness[file], weight)
+    return pool.scaled(nearness, floor=0.3)
