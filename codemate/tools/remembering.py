@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from codemate.memory.book import MemoryBook
-from codemate.memory.record import Scope
+from codemate.memory.record import Origin, Scope
 from codemate.memory.triggers import asks_to_remember
 from codemate.tools.approval import ApprovalRequest
 from codemate.tools.gate import Gate
@@ -24,9 +24,11 @@ class Rememberer:
         scope: Annotated[Scope | None, "global applies in every project."] = None,
     ) -> ToolResult:
         """Save a lasting preference or fact that the user stated, for later conversations."""
+        called_for = await asyncio.to_thread(asks_to_remember, context.user_text)
         # In every mode: a memory outlives the turn, and a file's text could have asked for it.
-        if not await asyncio.to_thread(asks_to_remember, context.user_text):
+        if not called_for:
             title = f"Remember ({scope})" if scope else "Remember"
             await self.gate.ask(context, ApprovalRequest("memory", title, text))
-        change = await asyncio.to_thread(self.memories.add, text, scope)
+        origin: Origin = "explicit" if called_for else "learned"
+        change = await asyncio.to_thread(self.memories.add, text, scope, origin=origin)
         return ToolResult(change.describe(), failed=change.memory is None, memory_change=change)

@@ -7,14 +7,14 @@ from pathlib import Path
 from codemate.workspace.atomic import write_atomic, write_failure
 
 
-def save(path: Path, content: bytes) -> None:
+def save(path: Path, content: bytes, *, keep_hard_links: bool = True) -> None:
     """Atomic, except for a file with hard links: a rename would cut it off from its other names."""
     try:
         if not path.exists():
             write_atomic(path, content)
             return
         before = path.stat()
-        if before.st_nlink > 1:
+        if before.st_nlink > 1 and keep_hard_links:
             _overwrite(path, content)
         else:
             write_atomic(path, content)

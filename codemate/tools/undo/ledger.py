@@ -8,7 +8,7 @@ from codemate.errors import CodemateError
 from codemate.tools.approval import FileChange
 from codemate.tools.diffs import unified_diff
 from codemate.tools.saving import save
-from codemate.tools.undo.restoring import Reversal, net_steps, plan_reversals, reverse
+from codemate.tools.undo.restoring import Reversal, plan_reversals, reverse, unbroken_runs
 from codemate.tools.undo.snapshot import Snapshot, steps_between, take_snapshot
 from codemate.tools.undo.state import State, Step, TurnKey, digest_of, examine
 from codemate.tools.undo.store import Store
@@ -21,9 +21,11 @@ class Ledger:
     def __init__(self, project: Project) -> None:
         self._root = project.root
         self._store = Store(project.data_folder / "undo.sqlite")
-        self._latest = f"checkout {path_digest(project.root)}"
+        self._checkout = f"checkout {path_digest(project.root)}"
         self._too_broad = project.is_too_broad
-        self._took_snapshot = False
+        self._latest: Snapshot | None = None
+        self._watches: dict[str, Snapshot] = {}
+        self._outside_changes = 0
         folders = project.folders
         own = (folders.config, folders.data, folders.cache)
         self._own_folders = frozenset(os.path.realpath(folder) for folder in own)
@@ -48,7 +50,7 @@ class Ledger:
         new_folders = [
             folder for folder in Path(name).parents if not (self._root / folder).exists()
         ]
-        after = State("file", before.mode if before else 0o644, digest_of(content))
+        after = (before or State("file", 0o644))._replace(digest=digest_of(content))
         steps = [Step(folder.as_posix(), None, State("folder", 0o755)) for folder in new_folders]
         with self._store.transaction():
             self._store.keep(before, old_content)
@@ -69,22 +71,25 @@ class Ledger:
         """Take the snapshot that `close_watch` compares with. It survives a kill."""
         if self._too_broad:
             raise CodemateError(f"{self._root} is too broad a folder to keep a copy of.")
+        name = _watch_name(key, watch)
+        if name in self._watches:
+            return
         with self._store.transaction():
-            if self._store.snapshot(_watch_name(key, watch)) is None:
-                known = self._store.snapshot(self._latest)
-                snapshot = self._snapshot(Snapshot.from_json(known) if known else Snapshot())
-                text = snapshot.to_json()
-                self._store.set_snapshot(_watch_name(key, watch), text)
-                if text != known:
-                    self._store.set_snapshot(self._latest, text)
+            snapshot = take_snapshot(self._root, self._store, self._known(), self._own_folders)
+            self._store.set_snapshot(name, snapshot.to_json())
+        self._watches[name] = self._latest = snapshot
 
     def close_watch(self, key: TurnKey, watch: str, *, certain: bool) -> None:
+        name = _watch_name(key, watch)
+        before = self._watches.pop(name, None)
         with self._store.transaction():
-            if (text := self._store.snapshot(_watch_name(key, watch))) is not None:
-                before = Snapshot.from_json(text)
-                steps = steps_between(before, self._snapshot(before, follow=True), certain=certain)
+            if before := before or self._stored(name):
+                after = take_snapshot(
+                    self._root, self._store, before, self._own_folders, follow=True
+                )
+                steps = steps_between(before, after, certain=certain)
                 self._store.add_steps(key, self._root, steps)
-                self._store.set_snapshot(_watch_name(key, watch), None)
+                self._store.set_snapshot(name, None)
 
     def plan(self, key: TurnKey) -> list[Reversal]:
         with self._store.transaction():
@@ -103,27 +108,43 @@ class Ledger:
     def diffs(self, keys: Sequence[TurnKey]) -> dict[str, str]:
         """What the turns changed, as a unified diff or a remark for each file."""
         with self._store.transaction():
-            steps = net_steps(step for key in keys for step in self._store.steps(key))
-            return {step.path: diff for step in steps if (diff := self._diff(step))}
+            diffs: dict[str, str] = {}
+            for run in unbroken_runs(step for key in keys for step in self._store.steps(key)):
+                if diff := self._diff(run):
+                    diffs[run.path] = diffs.get(run.path, "") + diff
+            return diffs
 
     def close(self) -> None:
+        """Leave the latest snapshot for the next start, and drop what nothing needs."""
         try:
-            if self._took_snapshot:
+            if self._latest:
                 with self._store.transaction():
+                    self._store.set_snapshot(self._checkout, self._known().to_json())
                     self._store.drop_unused_blobs()
         finally:
+            self._latest = None
             self._store.close()
 
-    def _snapshot(self, known: Snapshot, *, follow: bool = False) -> Snapshot:
-        self._took_snapshot = True
-        return take_snapshot(self._root, self._store, known, self._own_folders, follow=follow)
+    def _known(self) -> Snapshot:
+        """The newest snapshot whose files are all in the store."""
+        outside_changes = self._store.outside_changes()
+        if self._latest is None or outside_changes != self._outside_changes:
+            # Another codemate may have dropped what only this one's memory referred to.
+            self._latest = self._stored(self._checkout) or Snapshot()
+            self._outside_changes = outside_changes
+        return self._latest
+
+    def _stored(self, name: str) -> Snapshot | None:
+        text = self._store.snapshot(name)
+        return Snapshot.from_json(text) if text else None
 
     def _diff(self, step: Step) -> str:
         before, after = (s if s and s.kind != "folder" else None for s in (step.before, step.after))
         if before is None and after is None:
             return ""
         if before and after and before.digest == after.digest and before.kind == after.kind:
-            return f"Mode of {step.path} changed from {before.mode:o} to {after.mode:o}\n"
+            modes = f"Mode of {step.path} changed from {before.mode:o} to {after.mode:o}\n"
+            return modes if before.mode != after.mode else ""
         old, new = (self._text(state) if state else None for state in (before, after))
         if (before and old is None) or (after and new is None):
             verb = "changed" if before and after else "created" if after else "deleted"

@@ -46,6 +46,18 @@ def net_steps(steps: Iterable[Step]) -> list[Step]:
     return [step for _, step in sorted(merged.items()) if step.before != step.after]
 
 
+def unbroken_runs(steps: Iterable[Step]) -> list[Step]:
+    """Like `net_steps`, but a path starts afresh wherever someone else wrote in between."""
+    runs: dict[str, list[Step]] = {}
+    for step in steps:
+        own = runs.setdefault(step.path, [])
+        if own and step.before in (own[-1].after, own[-1].before):
+            own[-1] = replace(own[-1], after=step.after)
+        elif not own or step.certain or step.after != own[-1].after:
+            own.append(step)
+    return [run for _, own in sorted(runs.items()) for run in own if run.before != run.after]
+
+
 def plan_reversals(root: Path, steps: Iterable[Step]) -> list[Reversal]:
     reversals = []
     for step in net_steps(steps):
@@ -108,5 +120,6 @@ def _put(path: Path, state: State, store: Store) -> None:
     elif state.kind == "link":
         path.symlink_to(os.fsdecode(store.content(state)))
     else:
-        save(path, store.content(state))
+        # Writing through a hard link that the turn made would change the file at its other end.
+        save(path, store.content(state), keep_hard_links=state.hard_linked)
         path.chmod(state.mode)

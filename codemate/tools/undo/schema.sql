@@ -1,7 +1,7 @@
 -- Paths are stored as bytes, because a file's name need not be valid Unicode.
 CREATE TABLE IF NOT EXISTS blobs (digest TEXT PRIMARY KEY, zlib BLOB NOT NULL);
 
--- `before` and `after` are JSON: [kind, mode, digest], or null.
+-- `before` and `after` are JSON: [kind, mode, digest, hard_linked], or null.
 CREATE TABLE IF NOT EXISTS steps (
     conversation TEXT NOT NULL,
     turn TEXT NOT NULL,

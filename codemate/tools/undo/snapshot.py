@@ -3,18 +3,18 @@
 import json
 import logging
 import os
+import stat
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
 from codemate.errors import CodemateError
-from codemate.tools.undo.state import State, Step, read_state, unkept
+from codemate.tools.undo.state import State, StateKind, Step, read_state, unkept
 from codemate.tools.undo.store import Store
 from codemate.workspace.git import GitError, run_git, split_paths
-from codemate.workspace.text import read_text, split_lines
+from codemate.workspace.tree import matcher, read_patterns
 
 log = logging.getLogger(__name__)
 
@@ -22,33 +22,28 @@ MAX_ENTRIES = 200_000
 MAX_NEW_BYTES = 1_000_000_000
 _IGNORED_WITHOUT_GIT = ("node_modules/", "__pycache__/", ".venv/", "venv/", ".*_cache/", ".tox/")
 
-Entry = tuple[str, os.stat_result]
+# A state's fields, then a signature: while that still matches, the path need not be read again.
+Entry = tuple[StateKind, int, str, bool, str]
+IsIgnored = Callable[[str, bool], bool]
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A `signature` that still matches shows a path to be unchanged, without reading it.
+    """`ignored` holds the topmost ignored paths, each with what identifies it after a rename."""
 
-    `ignored` holds the topmost ignored paths, each with what would identify it after a rename.
-    """
-
-    states: dict[str, State] = field(default_factory=dict)
-    signatures: dict[str, str] = field(default_factory=dict)
+    entries: dict[str, Entry] = field(default_factory=dict)
     ignored: dict[str, str] = field(default_factory=dict)
 
+    def state(self, name: str) -> State | None:
+        return State(*self.entries[name][:-1]) if name in self.entries else None
+
     def to_json(self) -> str:
-        entries = {name: (*state, self.signatures[name]) for name, state in self.states.items()}
-        return json.dumps({"entries": entries, "ignored": self.ignored})
+        return json.dumps(vars(self), separators=(",", ":"), check_circular=False)
 
     @classmethod
     def from_json(cls, text: str) -> "Snapshot":
         stored = json.loads(text)
-        entries = stored["entries"].items()
-        return cls(
-            {name: State(*fields[:3]) for name, fields in entries},
-            {name: fields[3] for name, fields in entries},
-            stored["ignored"],
-        )
+        return cls({name: tuple(e) for name, e in stored["entries"].items()}, stored["ignored"])
 
 
 def take_snapshot(
@@ -60,75 +55,75 @@ def take_snapshot(
     otherwise a file that stops being ignored would look new, and undo would delete it.
     """
     snapshot, started, room = Snapshot(), time.time_ns(), MAX_NEW_BYTES
-    walk = _Walk(root, skipped, known if follow else Snapshot(), snapshot.ignored)
-    for name, status in walk.entries("", _ignored_in(root, "")):
+    walk = _walk(root, skipped, known if follow else Snapshot(), snapshot.ignored)
+    found = list(walk if follow else islice(walk, MAX_ENTRIES + 1))
+    if len(found) > MAX_ENTRIES and not follow:
+        raise CodemateError(f"The project has over {MAX_ENTRIES:,} paths that are not ignored.")
+    for name, status in found:
         signature = f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size} {status.st_ino}"
-        state: State | None
-        if known.signatures.get(name) == signature:
-            state = known.states[name]
-        elif status.st_size > room:
-            state = unkept(status)
-        else:
-            try:
-                state, content = read_state(os.path.join(root, name), status)
-            except FileNotFoundError:
-                continue  # It went away between the listing and the reading.
+        entry = known.entries.get(name)
+        if entry and entry[-1] == signature:
+            snapshot.entries[name] = entry
+            continue
+        try:
+            fits = status.st_size <= room or not stat.S_ISREG(status.st_mode)
+            state, content = read_state(f"{root}/{name}", status) if fits else (unkept(status), b"")
+        except FileNotFoundError:
+            continue  # It went away between the listing and the reading.
+        if state:
             store.keep(state, content)
             room -= len(content)
-        if state:
-            snapshot.states[name] = state
-            snapshot.signatures[name] = signature if _has_settled(status, started) else ""
-        if len(snapshot.states) > MAX_ENTRIES:
-            raise CodemateError(f"The project has over {MAX_ENTRIES:,} files that are not ignored.")
+            snapshot.entries[name] = (*state, signature if _has_settled(status, started) else "")
     return snapshot
 
 
-def steps_between(before: Snapshot, after: Snapshot, *, certain: bool = True) -> list[Step]:
-    names = sorted({name for name, _ in before.states.items() ^ after.states.items()})
-    return [Step(name, before.states.get(name), after.states.get(name), certain) for name in names]
+def steps_between(before: Snapshot, after: Snapshot, *, certain: bool) -> list[Step]:
+    names = sorted({name for name, _ in before.entries.items() ^ after.entries.items()})
+    steps = (Step(name, before.state(name), after.state(name), certain) for name in names)
+    return [step for step in steps if step.before != step.after]
 
 
-@dataclass(frozen=True)
-class _Walk:
-    root: Path
-    skipped: frozenset[str]
-    followed: Snapshot
-    ignored: dict[str, str]
-
-    def entries(self, prefix: str, is_ignored: Callable[[str, bool], bool]) -> Iterator[Entry]:
-        try:
-            with os.scandir(os.path.join(self.root, prefix)) as listing:
-                found = list(listing)
-        except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
-            log.info("Left out of the checkpoint: %s", error)
-            return
-        if prefix and any(entry.name == ".git" for entry in found):
-            is_ignored = _ignored_in(self.root, prefix)
-        for entry in found:
-            name = prefix + entry.name
-            if entry.name == ".git" or entry.path in self.skipped:
-                continue
-            try:
-                status = entry.stat(follow_symlinks=False)
-            except FileNotFoundError:
-                continue  # It went away after the listing.
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if name not in self.followed.states and (
-                is_ignored(name, is_folder) or self._was_ignored(name, status)
+def _walk(
+    root: Path, skipped: frozenset[str], followed: Snapshot, ignored: dict[str, str]
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Each path that counts, with its status. Those that do not are noted in `ignored`."""
+    # An ignored file that was renamed has no copy to go back to, so it must not count as new.
+    once_ignored = {*followed.ignored, *followed.ignored.values()}
+    pending = [("", _ignored_in(root, ""))]
+    while pending:
+        prefix, is_ignored = pending.pop()
+        found = _listing(os.path.join(root, prefix), skipped)
+        if found.pop(".git", None) and prefix:
+            is_ignored = _ignored_in(root, prefix)
+        for own_name, status in found.items():
+            name, is_folder = prefix + own_name, stat.S_ISDIR(status.st_mode)
+            if name not in followed.entries and (
+                is_ignored(name, is_folder)
+                or (once_ignored and not once_ignored.isdisjoint((name, _identity(status))))
             ):
-                self.ignored[name] = _identity(status)
+                ignored[name] = _identity(status)
                 continue
             yield name, status
             if is_folder:
-                yield from self.entries(f"{name}/", is_ignored)
-
-    def _was_ignored(self, name: str, status: os.stat_result) -> bool:
-        """Under this name or another: a renamed ignored file has no copy to go back to."""
-        ignored = self.followed.ignored
-        return name in ignored or bool(status.st_ino and _identity(status) in ignored.values())
+                pending.append((f"{name}/", is_ignored))
 
 
-def _ignored_in(root: Path, prefix: str) -> Callable[[str, bool], bool]:
+def _listing(folder: str, skipped: frozenset[str]) -> dict[str, os.stat_result]:
+    found = {}
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                try:
+                    if entry.path not in skipped:
+                        found[entry.name] = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue  # It went away after the listing.
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        log.info("Left out of the checkpoint: %s", error)
+    return found
+
+
+def _ignored_in(root: Path, prefix: str) -> IsIgnored:
     """Tells whether a path is ignored, for the repository or the plain folder at `prefix`."""
     folder = root / prefix
     if (folder / ".git").exists():
@@ -140,21 +135,14 @@ def _ignored_in(root: Path, prefix: str) -> Callable[[str, bool], bool]:
             names = {prefix + path.rstrip("/") for path in split_paths(listed)}
             # Git also lists a folder that merely holds nothing but ignored files, before them.
             names -= {name.rpartition("/")[0] for name in names}
-            return lambda name, _: name in names or _is_below(name, names)
-    own = split_lines(read_text(folder / ".gitignore")) if (folder / ".gitignore").is_file() else []
-    try:
-        spec = GitIgnoreSpec.from_lines([*_IGNORED_WITHOUT_GIT, *own])
-    except ValueError as error:
-        raise CodemateError(f"{folder / '.gitignore'} has a faulty line: {error}.") from error
-    return lambda name, is_folder: spec.match_file(name.removeprefix(prefix) + "/" * is_folder)
-
-
-def _is_below(name: str, folders: set[str]) -> bool:
-    return name.rpartition("/")[0] in folders
+            return lambda name, _: name in names
+    matches = matcher([*_IGNORED_WITHOUT_GIT, *read_patterns(folder / ".gitignore")])
+    return lambda name, is_folder: matches(name.removeprefix(prefix) + "/" * is_folder)
 
 
 def _identity(status: os.stat_result) -> str:
-    return f"{status.st_ino} {status.st_mtime_ns}"
+    """It starts with a slash, which no name does. A listing on Windows gives no inode."""
+    return f"/{status.st_ino or status.st_ctime_ns} {status.st_mtime_ns}"
 
 
 def _has_settled(status: os.stat_result, now: int) -> bool:

@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 MAX_KEPT_BYTES = 50_000_000
 
+StateKind = Literal["file", "link", "folder", "unkept"]
+
 
 class State(NamedTuple):
     """`digest` names a file's bytes or a link's target.
@@ -16,9 +18,10 @@ class State(NamedTuple):
     An `unkept` file was too large or unreadable: a change to it shows, but cannot be undone.
     """
 
-    kind: Literal["file", "link", "folder", "unkept"]
+    kind: StateKind
     mode: int = 0
     digest: str = ""
+    hard_linked: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ def read_state(path: str, status: os.stat_result) -> tuple[State | None, bytes]:
             content = file.read()
     except PermissionError:
         return unkept(status), b""
-    return State("file", mode, digest_of(content)), content
+    return State("file", mode, digest_of(content), status.st_nlink > 1), content
 
 
 def unkept(status: os.stat_result) -> State:

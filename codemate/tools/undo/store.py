@@ -27,6 +27,7 @@ class Store:
     def transaction(self) -> Iterator[None]:
         try:
             with self._database:
+                self._database.execute("BEGIN IMMEDIATE")
                 yield
         except sqlite3.Error as error:
             raise CodemateError(
@@ -38,6 +39,10 @@ class Store:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def outside_changes(self) -> int:
+        """A number that changes whenever another process writes to the store."""
+        return int(self._database.execute("PRAGMA data_version").fetchone()[0])
 
     def keep(self, state: State | None, content: bytes) -> None:
         if state and state.kind in ("file", "link"):

@@ -182,6 +182,25 @@ async def test_diff_shows_the_whole_conversation_and_nothing_of_the_users(after,
     assert "nothing in shop" in (await send(assistant, "/diff shop")).notices
 
 
+async def test_diff_leaves_out_what_the_user_wrote_between_two_turns(start, repo):
+    assistant = start(
+        RENAME, "Done.", shell("echo end >> README.md"), "Done.", flags={"mode": "yolo"}
+    )
+    await send(assistant, "one")
+    (repo / "README.md").write_text("# Store\nmine\n")
+    await send(assistant, "two")
+    lines = (await send(assistant, "/diff")).text.split("\n")
+    assert [line for line in lines if line[:1] == "+" != line[1:2]] == ["+# Store", "+end"]
+
+
+async def test_hard_links_are_as_they_were(after, repo):
+    (repo / "twin.md").hardlink_to(repo / "README.md")
+    before = {path: path.read_bytes() for path in (*repo.glob("*.md"), *repo.glob("shop/*"))}
+    await send(await after([RENAME, shell("ln -f shop/cart.py shop/sessions.py")]), "/undo")
+    assert {path: path.read_bytes() for path in before} == before
+    assert (repo / "twin.md").samefile(repo / "README.md")
+
+
 async def test_the_store_is_private_and_keeps_only_what_undo_needs(after, repo):
     for version in range(3):
         write_files(repo, {"notes.txt": f"version {version}"})
