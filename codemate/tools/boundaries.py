@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from codemate.errors import CodemateError
+from codemate.workspace.git import GitError, run_git
 from codemate.workspace.project import Project
 from codemate.workspace.secrets import is_secrets_file
 
 # Whoever writes to these can make git or codemate run a program.
-_CONTROLLING = frozenset({".git", ".codemate", ".mcp.json"})
+_CONTROLLING = (".git", ".husky", ".codemate", ".mcp.json", ".claude/agents", ".github/agents")
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,22 @@ def locate_inside(root: Path, path: str | Path) -> Place:
 
 
 def is_protected(project: Project, path: str) -> bool:
-    """Whether writing there could change what git or codemate does, by either of its names."""
-    place = locate(project.root, path)
-    # Windows ignores trailing dots and spaces in a name, and like macOS it ignores case.
-    names = {part.lower().rstrip(". ") for part in (*Path(place.name).parts, *Path(path).parts)}
-    controlling = [project.root / name for name in _CONTROLLING]
-    controlling += [project.folders.config, project.folders.data]
-    if project.git_folder:
-        controlling.append(project.git_folder)
-    folders = [Path(os.path.realpath(folder)) for folder in controlling]
-    return bool(names & _CONTROLLING) or any(
-        place.path.is_relative_to(folder) and folder.is_relative_to(project.root)
-        for folder in folders
-    )
+    """Whether writing there could change what git or codemate runs, by any of its names. Blocks."""
+    root, place = project.root, locate(project.root, path)
+    for name in (place.name, path):
+        # Windows ignores trailing dots and spaces in a name, and like macOS it ignores case.
+        plain = "/".join(part.lower().rstrip(". ") for part in Path(name).parts)
+        if any(f"/{controlling}/" in f"/{plain}/" for controlling in _CONTROLLING):
+            return True
+    others = (project.folders.config, project.folders.data, project.git_folder, _hooks(project))
+    targets = (locate(root, each) for each in (*_CONTROLLING, *others) if each)
+    return any(target.inside and place.path.is_relative_to(target.path) for target in targets)
+
+
+def _hooks(project: Project) -> str:
+    """The folder of git's hooks, when it has been moved."""
+    try:
+        setting = run_git(project.root, "config", "--default", "", "--get", "core.hooksPath")
+    except GitError:
+        return ""  # Without a working git, no hook runs.
+    return os.fsdecode(setting).strip()

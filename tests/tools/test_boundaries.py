@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from codemate.tools.approval import Decision
-from tests.support.repos import write_files
+from tests.support.repos import git, write_files
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Needs POSIX links")
 
@@ -52,9 +52,10 @@ async def test_no_mode_writes_outside(agent, repo, path):
 @pytest.mark.parametrize(
     "path",
     [".git/hooks/pre-commit", ".GIT/x", "meta/x", "sub/.git/config", ".codemate/config.toml",
-     ".mcp.json", ".env"],
+     ".mcp.json", ".env", ".claude/agents/a.py", ".github/agents/a.py", "hooks/pre-push"],
 )  # fmt: skip
-async def test_writing_where_it_could_run_code_asks_even_in_auto_edit(agent, path):
+async def test_writing_where_it_could_run_code_asks_even_in_auto_edit(agent, repo, path):
+    git(repo, "config", "core.hooksPath", "hooks")
     use = agent("auto-edit", False)
     assert not (await use("write_file", path=".gitignore", content="x")).failed
     assert (await use("write_file", path=path, content="x")).declined

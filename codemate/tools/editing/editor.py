@@ -90,7 +90,9 @@ class Editor:
             return ToolResult(f"{place.name} already reads that way; nothing was changed.")
         verb, done = ("Create", "Created") if proposal.before is None else ("Edit", "Edited")
         request = ApprovalRequest("edit", f"{verb} {place.name}", proposal.diff, change=change)
-        protected = is_protected(self.project, proposal.path)
+        protected = self.gate.asks and await asyncio.to_thread(
+            is_protected, self.project, proposal.path
+        )
         await self.gate.clear_edit(context, place, request, protected=protected)
         await self.checkpoints.write(
             place.name, proposal.after, lambda: self._check_unchanged(proposal), whole=whole
