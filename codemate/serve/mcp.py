@@ -32,9 +32,11 @@ async def serve_mcp(project: Project, settings: Settings) -> None:
     """Serve on standard input and output until the client hangs up."""
     index, book = Index(project, settings), MemoryBook(project, settings)
     index.start()
+    warming = asyncio.create_task(asyncio.to_thread(book.warm))
     try:
         await build_server(project, index, book).run_stdio_async()
     finally:
+        await asyncio.gather(warming, return_exceptions=True)  # `recall` reports the same faults.
         await asyncio.to_thread(book.close)
         await asyncio.to_thread(index.close)
 

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 import threading
 from types import SimpleNamespace
@@ -144,3 +145,12 @@ async def test_an_endless_loop_at_import_is_reported_and_ended(start, monkeypatc
     user_files({"agents/spin.py": "x = 1\nwhile x: x += 1\n"})
     assert "spin.py:2: Still loading" in (await send(start(), "@spin hi")).notices
     await until(lambda: "spin" not in [thread.name for thread in threading.enumerate()])
+
+
+def test_opening_codemate_reads_no_agent_and_loads_no_library_for_them(repo):
+    user_files({"agents/loud.py": "print('imported')", "agents/x.md": "---\na: b\n---\nX"})
+    probe = (
+        "import sys; from codemate.assistant.opening import *; open_assistant(Options());"
+        "print({'mcp', 'yaml', 'pydantic', 'tantivy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", probe], cwd=repo).strip() == b"set()"

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -37,6 +38,7 @@ def _copy_in(descriptor: int, connection: socket.socket) -> None:
     with suppress(OSError):  # The server has closed first.
         while chunk := os.read(descriptor, _CHUNK):
             connection.sendall(chunk)
+        time.sleep(0.3)  # At the end of its input, the SDK drops the requests not yet answered.
         connection.shutdown(socket.SHUT_WR)
 
 

@@ -42,6 +42,19 @@ async def test_a_renamed_secrets_file_stays_out_too(start, repo):
     assert "old-password" not in await sent_for(start, "@git /review")
 
 
+async def test_a_private_key_that_is_being_removed_is_not_sent(start, repo):
+    body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 3
+    write_files(repo, {"README.md": f"-----BEGIN PRIVATE KEY-----\n{body}"})
+    commit_all(repo)
+    write_files(repo, {"README.md": "No key.\n"})
+    assert "MIIEvQ" not in await sent_for(start, "@git /review")
+
+
+async def test_a_commit_that_adds_a_credential_comes_with_a_warning(start, repo):
+    write_files(repo, {"deploy.py": f"TOKEN = '{TOKEN}'\n"})
+    assert "credential" in (await send(start("Add deploy"), "@git /commit")).notices
+
+
 async def test_a_huge_file_does_not_crowd_out_the_rest(start, repo):
     write_files(repo, {"README.md": "generated line\n" * 50_000, "shop/cart.py": ROUNDED})
     sent = await sent_for(start, "@git /review")
@@ -135,7 +148,7 @@ async def test_an_untrusted_hook_is_named_first_and_its_refusal_is_shown(start, 
     "typed",
     [
         "why is @shop/total.py:4 like this?",
-        "why is shop/total.py:4 like this?",
+        "why is total.py:4 like this?",
         "why is line 4 of shop/total.py like this?",
         "为什么shop/total.py第4行是这样？",
         "why does cart_total round?",

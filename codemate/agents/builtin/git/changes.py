@@ -8,6 +8,8 @@ from codemate import Turn, is_secrets_file, redact
 
 DIFF_LIMIT = 60_000  # Characters: about 18,000 tokens.
 _SMALLEST_SHARE = 400
+# A diff's `-` at the start of each line hides a key's body from `redact`.
+_KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\r?\n[-+ ]\s*[A-Za-z0-9+/=]{16,})+")
 _PLAIN_DIFF = ("--no-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
 
@@ -30,10 +32,14 @@ async def collect_changes(turn: Turn, *, staged_only: bool) -> Changes:
     new = [path for path in _names(untracked) if not is_secrets_file(path) and path[-1] != "/"]
     secrets = [path for path in (*tracked, *_names(untracked)) if is_secrets_file(path)]
     patch = await turn.git("diff", compared, *_PLAIN_DIFF, "--", *excluding(secrets))
-    parts = re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]
+    parts = split_files(patch)
     parts += [_new_file(turn.root, path) for path in new[: DIFF_LIMIT // _SMALLEST_SHARE]]
     paths = [*(path for path in tracked if not is_secrets_file(path)), *new]
     return Changes(tuple(paths), tuple(new), tuple(secrets), fit(parts, len(paths)))
+
+
+def split_files(patch: str) -> list[str]:
+    return re.split(r"^(?=diff --(?:git|cc) )", patch, flags=re.MULTILINE)[1:]
 
 
 def excluding(paths: list[str]) -> list[str]:
@@ -50,7 +56,7 @@ def fit(parts: list[str], total: int) -> str:
             break
         room -= size
     # Redacted before the cut, which could leave half a key unrecognised.
-    safe = (redact(part[: 2 * share]) for part in kept)
+    safe = (redact(_KEY_BLOCK.sub("[redacted]", part[: 2 * share])) for part in kept)
     shown = [p if len(p) <= share else f"{p[:share]}\n[the rest is left out]\n" for p in safe]
     more = [f"[{total - len(kept)} more files are left out]"] if total > len(kept) else []
     return "".join([*shown, *more])

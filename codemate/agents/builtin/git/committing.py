@@ -27,6 +27,8 @@ async def commit(turn: Turn) -> dict[str, object]:
     if not changes.paths:
         turn.say("There is nothing to commit.")
         return {"committed": False}
+    if re.search(r"^\+.*\[redacted\]", changes.diff, re.MULTILINE):
+        turn.warn("A new line seems to hold a credential. Check the changes before you approve.")
     message = await _draft(turn, changes)
     turn.say(f"````text\n{message}\n````\n\n{_scope(changes, staged=staged)}\n\n")
     if not await _may_run_hooks(turn):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from codemate import Attachment, CodemateError, Passage, Tool, Turn, is_secrets_file, redact, tool
-from codemate.agents.builtin.git.changes import excluding, fit
+from codemate.agents.builtin.git.changes import excluding, fit, split_files
 
 _PATH = r"[\w./\\-]*\w"
 _SPAN = re.compile(
@@ -23,7 +23,7 @@ _COMMIT = "--format=commit %h, %an, %as%n%w(0,4,4)%B"
 
 async def lines_in_question(turn: Turn) -> list[Passage]:
     """Attached lines, else `path:line` in the prompt, else what a search for a "why" finds."""
-    spans = [item.passage for item in turn.attachments if item.passage] or _named(turn)
+    spans = [item.passage for item in turn.attachments if item.passage] or await _named(turn)
     if not spans and turn.prompt and (turn.command or _ASKS_WHY.search(turn.prompt)):
         spans = await turn.search(turn.prompt, k=1)
     if not spans and turn.command:
@@ -65,36 +65,41 @@ def history_tools(turn: Turn) -> list[Tool]:
         """Show a commit's message and changes."""
         if not re.fullmatch(r"\w[\w./~^-]*", commit) or ".." in commit:
             raise CodemateError(f"{commit} is not one commit.", "Give a hash or a branch's name.")
-        shown = ("log", "-1", "--no-renames", "--first-parent", "-m", f"{commit}^{{commit}}")
-        names = await turn.git(*shown, "--format=", "--name-only", "-z")
-        secrets = [name for name in names.split("\0") if is_secrets_file(name.strip())]
-        message = await turn.git("log", "-1", _COMMIT, f"{commit}^{{commit}}")
-        patch = await turn.git(
-            "show",
-            "--format=",
-            "--no-renames",
-            "--first-parent",
-            f"{commit}^{{commit}}",
-            "--",
-            *excluding(secrets),
-        )
-        parts = [message, *re.split(r"^(?=diff --git )", patch, flags=re.MULTILINE)[1:]]
+        target = f"{commit}^{{commit}}"  # Not a blob, which would bypass the check of names.
+        show = ("show", "--format=", "--no-renames", "--first-parent", target)
+        names = (await turn.git(*show, "--name-only", "-z")).split("\0")
+        patch = await turn.git(*show, "--", *excluding(list(filter(is_secrets_file, names))))
+        parts = [await turn.git("log", "-1", _COMMIT, target), *split_files(patch)]
         return fit(parts, len(parts))
 
     return [tool(read_only=True)(function) for function in (git_log, git_show)]
 
 
-def _named(turn: Turn) -> list[Passage]:
+async def _named(turn: Turn) -> list[Passage]:
+    matches = [*_SPAN.finditer(turn.prompt), *_SPAN_REVERSED.finditer(turn.prompt)][:20]
+    if not matches:
+        return []
+    files = (await turn.git("ls-files", "-co", "--exclude-standard", "-z")).split("\0")[:-1]
     spans = []
-    for match in (*_SPAN.finditer(turn.prompt), *_SPAN_REVERSED.finditer(turn.prompt)):
-        # Chinese and Japanese put no space before a file's name, so try ever shorter endings.
-        written = match["path"].replace("\\", "/")[-250:]
-        starts = [0, *(m.end() for m in re.finditer(r"[^\x00-\x7f]", written))]
-        path = next((written[n:] for n in starts if (turn.root / written[n:]).is_file()), None)
-        if path:
+    for match in matches:
+        if path := _file_meant(match["path"], files):
             first, last = sorted([int(match["start"]), int(match["end"] or match["start"])])
             spans.append(Passage(path, max(first, 1), max(last, 1), ""))
     return spans
+
+
+def _file_meant(written: str, files: list[str]) -> str | None:
+    """The file whose path is, or ends in, what was written."""
+    written = written.replace("\\", "/").removeprefix("./")[-250:]
+    # Chinese and Japanese put no space before a file's name, so try ever shorter endings.
+    for start in [0, *(match.end() for match in re.finditer(r"[^\x00-\x7f]", written))]:
+        name = written[start:]
+        found = [name] if name in files else [f for f in files if f.endswith(f"/{name}")]
+        if len(found) > 1:
+            raise CodemateError(f"Several files are called {name}.", f"Write, say, {found[0]}.")
+        if found:
+            return found[0]
+    return None
 
 
 def _by_origin(porcelain: str) -> dict[tuple[str, str], list[int]]:
