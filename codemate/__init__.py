@@ -16,6 +16,7 @@ _HOMES = {
     "FailedCommand": "agents.records",
     "Memory": "memory.record",
     "Message": "models.messages",
+    "ModelInfo": "models.chat",
     "Outcome": "agents.records",
     "Passage": "retrieval.passage",
     "Setting": "agents.records",

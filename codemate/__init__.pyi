@@ -10,6 +10,7 @@ from codemate.assistant.library import Codemate as Codemate
 from codemate.engine.request import Attachment as Attachment
 from codemate.errors import CodemateError as CodemateError
 from codemate.memory.record import Memory as Memory
+from codemate.models.chat import ModelInfo as ModelInfo
 from codemate.models.messages import Message as Message
 from codemate.retrieval.passage import Passage as Passage
 from codemate.tools.approval import ApprovalRequest as ApprovalRequest

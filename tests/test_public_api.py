@@ -30,6 +30,7 @@ SIGNATURES = {
         "tools=None, model='')"
     ),
     "Turn.chat": "async (*messages, system='', show=True, model='')",
+    "Turn.describe_model": "async ()",
     "Turn.generate_image": "async (prompt, model)",
     "Turn.search": "async (query, *, k=10, path=None)",
     "Turn.git": "async (*arguments)",
@@ -58,6 +59,7 @@ LEADING_FIELDS = {
     "Attachment": "name text passage image",
     "FailedCommand": "command output status",
     "Message": "role text",
+    "ModelInfo": "name window takes_tools takes_images small",
     "Outcome": "text ok declined",
     "Passage": "path start_line end_line text score",
     "Setting": "name value description origin choices",

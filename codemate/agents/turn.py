@@ -20,6 +20,7 @@ from codemate.engine.calls import run_call
 from codemate.engine.exchange import Exchange
 from codemate.engine.request import Attachment, Request
 from codemate.memory.record import Memory
+from codemate.models.chat import ModelInfo
 from codemate.models.messages import Message, ToolCall
 from codemate.retrieval.passage import Passage
 from codemate.tools.approval import ApprovalRequest
@@ -140,6 +141,14 @@ class Turn:
         """
         async with chosen_model(self._session, model) as chosen:
             return await chat(self._exchange, chosen, system, messages, show=show)
+
+    @_bridged
+    async def describe_model(self) -> ModelInfo | None:
+        """The user's model: its window in tokens, and whether it is `small`."""
+        if (model := self._session.model) is None:
+            return None
+        self._exchange.emit(events.Progress(f"Loading {model.name}"))
+        return await self._session.describe(model)
 
     @_bridged
     async def generate_image(self, prompt: str, model: str) -> bytes:

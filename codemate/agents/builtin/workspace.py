@@ -1,6 +1,6 @@
 """`@workspace` answers from the repository's own code."""
 
-from codemate import Attachment, CodemateError, Turn, agent
+from codemate import Attachment, CodemateError, FailedCommand, Turn, agent
 from codemate.agents.builtin.prompts import prompt
 
 _TASKS = {"explain": "Explain", "fix": "Fix", "tests": "Write tests for"}
@@ -16,12 +16,10 @@ _QUERY_LIMIT = 4_000
 )
 async def workspace(turn: Turn) -> None:
     """Answers from this repository's code, with sources"""
-    instructions = prompt("workspace")
-    if turn.command:
-        instructions += "\n\n" + prompt(f"workspace_{turn.command}")
+    instructions = await _instructions(turn)
     subject = turn.prompt or ", ".join(attachment.name for attachment in turn.attachments)
     if turn.command == "fix" and not subject and turn.last_failure:
-        await _fix_last_failure(turn, instructions)
+        await _fix(turn, turn.last_failure, instructions)
     elif subject:
         question = f"{_TASKS[turn.command]}: {subject}" if turn.command else subject
         # A piped traceback or log says more about where to look than its name does.
@@ -39,9 +37,16 @@ async def workspace(turn: Turn) -> None:
         )
 
 
-async def _fix_last_failure(turn: Turn, instructions: str) -> None:
-    assert turn.last_failure
-    command, output = turn.last_failure.command, turn.last_failure.output
+async def _instructions(turn: Turn) -> str:
+    model = await turn.describe_model()
+    if model is None or model.small:  # A small model reads slowly, so its prompt stays short.
+        return ""
+    task = [f"workspace_{turn.command}"] if turn.command else []
+    return "\n\n".join(map(prompt, ["workspace", *task]))
+
+
+async def _fix(turn: Turn, failure: FailedCommand, instructions: str) -> None:
+    command, output = failure.command, failure.output
     await turn.answer(
         f"Fix what makes `{command}` fail.",
         instructions=instructions,

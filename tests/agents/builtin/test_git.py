@@ -3,7 +3,8 @@ import os
 import pytest
 
 from codemate.agents.builtin.git.changes import DIFF_LIMIT
-from codemate.models.scripted import call
+from codemate.models.scripted import ScriptedModel, call
+from codemate.models.tokens import count_messages
 from tests.support.repos import commit_all, git, make_repo, write_files
 from tests.support.turns import User, send
 
@@ -53,6 +54,14 @@ async def test_a_private_key_that_is_being_removed_is_not_sent(start, repo):
 async def test_a_commit_that_adds_a_credential_comes_with_a_warning(start, repo):
     write_files(repo, {"deploy.py": f"TOKEN = '{TOKEN}'\n"})
     assert "credential" in (await send(start("Add deploy"), "@git /commit")).notices
+
+
+async def test_the_changes_are_fitted_to_a_small_window(start, repo):
+    write_files(repo, {f"new{number}.py": "value = 1\n" * 500 for number in range(40)})
+    model = ScriptedModel("Add values", window=4_000)
+    await send(start(model=model), "@git /commit")
+    assert count_messages(model.requests[0].messages) < 3_000
+    assert "30 more files are left out" in model.requests[0].text
 
 
 async def test_a_huge_file_does_not_crowd_out_the_rest(start, repo):

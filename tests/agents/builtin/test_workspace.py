@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -31,6 +32,15 @@ async def test_each_command_adds_its_own_instructions(start, command, instructio
     request = assistant.session.model.requests[0]
     assert instruction in request.messages[0].text
     assert "return sum(prices)" in request.messages[-1].text
+
+
+async def test_a_small_model_gets_the_code_and_a_short_prompt(start):
+    assistant = start("Done.")
+    model = assistant.session.model
+    model.info = replace(model.info, small=True, takes_tools=False)
+    await send(assistant, "@workspace /explain cart_total")
+    assert len(model.requests[0].messages[0].text) < 400
+    assert "return sum(prices)" in model.requests[0].text
 
 
 async def test_fix_takes_the_last_failure_and_otherwise_asks_for_a_subject(start):

@@ -35,7 +35,10 @@ async def collect_changes(turn: Turn, *, staged_only: bool) -> Changes:
     parts = split_files(patch)
     parts += [_new_file(turn.root, path) for path in new[: DIFF_LIMIT // _SMALLEST_SHARE]]
     paths = [*(path for path in tracked if not is_secrets_file(path)), *new]
-    return Changes(tuple(paths), tuple(new), tuple(secrets), fit(parts, len(paths)))
+    model = await turn.describe_model() if paths else None
+    # One character for each token of the window fills about a third of it, in ASCII.
+    limit = min(DIFF_LIMIT, model.window) if model else DIFF_LIMIT
+    return Changes(tuple(paths), tuple(new), tuple(secrets), fit(parts, len(paths), limit))
 
 
 def split_files(patch: str) -> list[str]:
@@ -46,10 +49,10 @@ def excluding(paths: list[str]) -> list[str]:
     return [f":(exclude,literal){path}" for path in paths]
 
 
-def fit(parts: list[str], total: int) -> str:
+def fit(parts: list[str], total: int, limit: int = DIFF_LIMIT) -> str:
     """The parts within the limit. Short ones stay whole, so a lock file crowds out nothing."""
-    kept = parts[: DIFF_LIMIT // _SMALLEST_SHARE]
-    room, share = DIFF_LIMIT, DIFF_LIMIT
+    kept = parts[: limit // _SMALLEST_SHARE]
+    room = share = limit
     for done, size in enumerate(sorted(map(len, kept))):
         share = room // (len(kept) - done)
         if size > share:
