@@ -90,8 +90,15 @@ async def diff(assistant: Assistant, exchange: Exchange, path: str) -> None:
         shown = lines if len(wanted) == 1 and under else lines[:_MAX_DIFF_LINES]
         if len(shown) < len(lines):
             shown.append(f"… {len(lines) - len(shown):,} more lines; `/diff {name}` shows all")
-        exchange.emit(Text(fenced(encodable("\n".join(shown)), "diff") + "\n"))
+        exchange.emit(Text(encodable(_as_markdown(name, "\n".join(shown)))))
         room -= len(shown)
+
+
+def _as_markdown(name: str, diff: str) -> str:
+    if not diff.startswith("--- "):
+        return fenced(diff) + "\n"
+    quoted = f"`` {name} ``" if "`" in name else f"`{name}`"
+    return f"{quoted}\n\n{fenced(diff, 'diff')}\n"
 
 
 async def _may_overwrite(exchange: Exchange, disputed: Sequence["Reversal"]) -> bool:

@@ -90,11 +90,9 @@ class Document:
     def _line_end_near(self, position: int) -> str:
         if self._only_returns:
             return "\r"
-        feed = self.text.rfind("\n", 0, position + 1)
-        if position and self.text[position - 1] == "\n":
-            feed = position - 1
-        elif (following := self.text.find("\n", position)) >= 0:
-            feed = following
+        # A new line takes the end of the line before it, and a split line keeps its own.
+        feed = self.text.find("\n", max(position - 1, 0))
+        feed = self.text.rfind("\n") if feed < 0 else feed
         index = bisect_left(self._pairs, feed)
         return "\r\n" if self._pairs[index : index + 1] == [feed] else "\n"
 

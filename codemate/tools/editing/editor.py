@@ -87,7 +87,7 @@ class Editor:
     ) -> ToolResult:
         place, change = proposal.place, proposal.change
         if proposal.after == proposal.before:
-            return ToolResult(f"{place.name} already reads that way; nothing was changed.")
+            return ToolResult(f"Nothing changed: line ends aside, {place.name} reads so already.")
         verb, done = ("Create", "Created") if proposal.before is None else ("Edit", "Edited")
         request = ApprovalRequest("edit", f"{verb} {place.name}", proposal.diff, change=change)
         protected = self.gate.asks and await asyncio.to_thread(

@@ -5,7 +5,7 @@ import re
 import shutil
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -30,7 +30,15 @@ class Program:
     flags: str = ""
     most: int | None = None
     patterns: str = ""
-    helpers: bool = False
+
+
+@dataclass
+class Arguments:
+    """`late_values` belong to options that follow an operand. BSD programs take those for files."""
+
+    options: set[str] = field(default_factory=set)
+    operands: list[str] = field(default_factory=list)
+    late_values: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -95,7 +103,9 @@ def only_reads(words: Sequence[str], where: Surroundings) -> bool:
     split = _split_options(arguments, program)
     if split is None:
         return False
-    options, operands = split
+    options, operands = split.options, split.operands
+    if not _may_use(program, split.late_values, where):
+        return False
     if program.most is not None and len(operands) > program.most:
         return False
     if program.patterns and program.patterns not in options:
@@ -112,32 +122,29 @@ def _may_use(program: Program, operands: Sequence[str], where: Surroundings) -> 
     return program.operands == "text" or all(map(allowed, operands))
 
 
-def _split_options(arguments: Sequence[str], program: Program) -> tuple[set[str], list[str]] | None:
-    """The options and the operands; None when an option is not known to be harmless."""
-    options: set[str] = set()
-    operands: list[str] = []
-    valued, remaining = program.valued.split(), iter(arguments)
+def _split_options(words: Sequence[str], program: Program) -> Arguments | None:
+    """None when an option is not known to be harmless."""
+    split, valued, remaining = Arguments(), program.valued.split(), iter(words)
     for word in remaining:
         if word == "--":
-            operands += remaining
+            split.operands += remaining
         elif word == "-" or not word.startswith("-"):
-            operands.append(word)
+            split.operands.append(word)
         elif word.startswith("--") and word not in valued:
             if "".join(word.partition("=")[:2]) not in program.flags.split():
                 return None
-            options.add(word)
+            split.options.add(word)
         else:
+            # Such as `-rnA3`: letters, then perhaps one option that takes the rest as its value.
             rest = word[1:].lstrip(program.letters)
-            options.update(f"-{letter}" for letter in word[1 : len(word) - len(rest)])
             option = word if word in valued else f"-{rest[:1]}"
             if rest and option not in valued:
                 return None
-            options.add(option)
+            split.options |= {option, *(f"-{each}" for each in word[1:].removesuffix(rest))}
             if rest and (word in valued or len(rest) == 1):
                 value = next(remaining, "")
-                # BSD programs take every word after the first operand as a file.
-                operands += [value] if operands else []
-    return options, operands
+                split.late_values += [value] if split.operands else []
+    return split
 
 
 def _find_only_lists(arguments: Sequence[str], where: Surroundings) -> bool:
@@ -167,7 +174,8 @@ def _git_only_reads(
     name: str, program: Program, operands: Sequence[str], where: Surroundings
 ) -> bool:
     root = where.project.root
-    if not where.project.git_folder or (program.helpers and not where.trusted):
+    # Even `git rev-parse` can start a program that the repository names, to fetch or to watch.
+    if not where.project.git_folder or not where.trusted:
         return False
     # Trust does not reach a repository that is nested in this one, bare or not.
     between = [where.folder, *where.folder.parents][: len(where.folder.relative_to(root).parts)]

@@ -34,6 +34,7 @@ class Checkpoints:
         self._project = project
         self._ledger: Ledger | None = None
         self._thread = ThreadPoolExecutor(1, "checkpoints")
+        self._watchers = 0
         self._watching_background = False
 
     def saw(self, name: str, content: bytes | None = None) -> None:
@@ -55,6 +56,7 @@ class Checkpoints:
     async def watching(self, warn: Callable[[str], None]) -> AsyncIterator[None]:
         """Count whatever changes on disk meanwhile as the turn's doing."""
         turn, began = self.turn, False
+        self._watchers += 1
         try:
             try:
                 await self._run(lambda ledger: ledger.open_watch(turn, _COMMAND))
@@ -63,7 +65,9 @@ class Checkpoints:
             began = True
             yield
         finally:
-            self._queue(lambda ledger: ledger.close_watch(turn, _COMMAND, certain=began))
+            self._watchers -= 1
+            if not self._watchers:  # An agent may run commands side by side.
+                self._queue(lambda ledger: ledger.close_watch(turn, _COMMAND, certain=began))
 
     def watch_background(self) -> None:
         """Note changes until the turn ends. Some may be the user's, so undo will ask about them."""

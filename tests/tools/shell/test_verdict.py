@@ -40,8 +40,6 @@ find . -name '*.py' -not -path './src/*'
 cd src && ls && cat ../app.py
 sort app.py | uniq -c
 echo 'a; touch x'
-git rev-parse --abbrev-ref HEAD
-git branch --show-current
 """.strip().split("\n")
 
 ASKS = r"""
@@ -118,6 +116,8 @@ cd conf && cat server.pem
 cd src; cat ../app.py
 grep -r a
 grep -r a .
+grep -r a -A 3
+rg a -t py
 grep -rn a conf
 grep -R a src
 grep -f .env app.py
@@ -160,6 +160,8 @@ python app.py
 ASKS += ["", "ls\ntouch x", "ls\rtouch x", "cat .e\\\nnv", "ls\u00a0x", "cat <<E\na\nE"]
 
 GIT_WITH_HELPERS = [
+    "git rev-parse --abbrev-ref HEAD",
+    "git branch --show-current",
     "git status -s",
     "git diff",
     "git log --oneline -5",
