@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from textual.actions import ActionParseResult
 from textual.app import App
 from textual.dom import DOMNode
+from textual.scrollbar import ScrollBar
 
 from codemate.assistant.assistant import Assistant
 from codemate.errors import CodemateError
 from codemate.tui.bindings import keymap
 from codemate.tui.chat import Chat
+from codemate.tui.scrollbar import ThinBar
 from codemate.tui.themes import THEMES, starting_theme, textual_theme
 from codemate.workspace.text import printable
 
@@ -31,6 +33,7 @@ class CodemateApp(App[None], inherit_bindings=False):
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.assistant = assistant
         self.crash: Exception | None = None
+        ScrollBar.renderer = ThinBar
         self.animation_level = "none"
         for name in THEMES:
             self.register_theme(textual_theme(name))

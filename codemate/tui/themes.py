@@ -34,13 +34,10 @@ def starting_theme(setting: str) -> str:
 def textual_theme(name: str) -> Theme:
     if name == "terminal":
         ansi = BUILTIN_THEMES["ansi-dark"]
-        variables = {
-            "rule": "ansi_bright_black",
-            "block-cursor-text-style": "reverse",
-            "block-cursor-blurred-text-style": "reverse",
-            "input-cursor-text-style": "reverse",
-        }
-        return replace(ansi, name=name, variables=ansi.variables | variables)
+        grey = dict.fromkeys(("rule", "scrollbar"), "ansi_bright_black")
+        plain = dict.fromkeys(("scrollbar-background", "input-cursor-background"), "ansi_default")
+        plain["input-cursor-foreground"] = "ansi_default"
+        return replace(ansi, name=name, variables=ansi.variables | grey | plain)
     colours = _table()[name]["colours"]
     variables = {
         "rule": colours["faint"],
@@ -53,8 +50,8 @@ def textual_theme(name: str) -> Theme:
         "block-cursor-text-style": "none",
         "block-cursor-blurred-background": colours["selection"],
         "input-selection-background": colours["selection"],
-        "scrollbar": colours["panel"],
-        "scrollbar-hover": colours["faint"],
+        "scrollbar": colours["faint"],
+        "scrollbar-hover": colours["muted"],
         "scrollbar-active": colours["muted"],
         "scrollbar-background": colours["background"],
         "scrollbar-background-hover": colours["background"],

@@ -62,7 +62,7 @@ class Grounds(Entry):
         rows: list[list[Span]] = [[]]
         paths = list(dict.fromkeys(passage.path for passage in self.passages))
         previous = ""
-        for passage in sorted(self.passages, key=lambda passage: paths.index(passage.path)):
+        for passage in sorted(self.passages, key=lambda one: (paths.index(one.path), one.start_line)):
             whole = _place(passage, width)[0]
             if passage.path == previous:
                 more = [Span(" "), whole._replace(text=passage.location[len(previous) :])]
