@@ -94,6 +94,7 @@ class Place:
             "CODEMATE_MODEL": "none",
             "CODEMATE_MEMORY_AUTO": "false",
             "CODEMATE_CONTEXT_WINDOW": "1000000",
+            "PYTHONDONTWRITEBYTECODE": "",  # An installed program has its byte code.
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }
         return own | (server.env | {"OLLAMA_HOST": server.url} if server else {})

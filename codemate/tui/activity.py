@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 
 from codemate.assistant.keys import Key
-from codemate.engine import events
 from codemate.tui.drawing.lines import BLANK, Line, Span, clip, spread
 from codemate.tui.panel import Panel
 from codemate.tui.transcript.entries import key_hint
@@ -13,12 +12,6 @@ from codemate.tui.transcript.entries import key_hint
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TICK = 0.125
 _QUEUED_SHOWN = 3
-_DOING = {
-    events.Text: "Answering",
-    events.Reasoning: "Thinking",
-    events.ToolStarted: "Working",
-    events.ToolOutput: "Running",
-}
 
 
 class Activity(Panel):
@@ -40,33 +33,23 @@ class Activity(Panel):
     def start(self) -> None:
         self._started, self._doing, self._retry_at = time.monotonic(), "Working", 0.0
         self._timer.resume()
+        self.redraw()
 
     def stop(self) -> None:
         self._started, self._doing = None, ""
         self._timer.pause()
         self.redraw()
 
-    def note(self, event: events.Event) -> None:
-        """Take in an event of the running turn."""
-        self._retry_at = 0.0
-        match event:
-            case events.Progress(text):
-                self._doing = text
-            case events.Retry(reason, seconds):
-                self._doing, self._retry_at = reason, time.monotonic() + seconds
-                self.redraw()
-            case _:
-                self._doing = _DOING.get(type(event), "Working")
+    def say(self, doing: str, retry_in: float | None = None) -> None:
+        """With `retry_in`, that many seconds are counted down, and `doing` is the reason."""
+        self._retry_at = 0.0 if retry_in is None else time.monotonic() + retry_in
+        if doing != self._doing:
+            self._doing = doing
+            self.redraw()
 
     def note_following(self, following: bool) -> None:
         self._scrolled_up = not following
         self.redraw()
-
-    def announce(self, event: events.Event) -> None:
-        """Progress that belongs to no turn shows while none runs, until the next announcement."""
-        if self._started is None:
-            self._doing = event.text if isinstance(event, events.Progress) else ""
-            self.redraw()
 
     def draw(self, width: int) -> list[Line]:
         hints: Line = BLANK

@@ -1,21 +1,26 @@
 """The application: its themes and keys, its one screen, and what a crash does."""
 
+import gc
 import logging
 import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from textual.actions import ActionParseResult
 from textual.app import App
 from textual.dom import DOMNode
 from textual.scrollbar import ScrollBar
 
-from codemate.assistant.assistant import Assistant
+from codemate.assistant.pending import PendingAssistant, already_open
 from codemate.errors import CodemateError
 from codemate.tui.bindings import keymap
 from codemate.tui.chat import Chat
 from codemate.tui.scrollbar import ThinBar
 from codemate.tui.themes import THEMES, starting_theme, textual_theme
 from codemate.workspace.text import printable
+
+if TYPE_CHECKING:
+    from codemate.assistant.assistant import Assistant
 
 log = logging.getLogger(__name__)
 
@@ -26,30 +31,39 @@ class CodemateApp(App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "codemate"
     ENABLE_COMMAND_PALETTE = False
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
 
-    def __init__(self, assistant: Assistant, first_message: str = "") -> None:
+    def __init__(self, assistant: "Assistant | PendingAssistant", first_message: str = "") -> None:
         # Without ANSI colours from the start, NO_COLOR would turn the theme black on black.
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
-        self.assistant = assistant
+        pending = assistant if isinstance(assistant, PendingAssistant) else already_open(assistant)
+        self.pending = pending
         self.crash: Exception | None = None
         ScrollBar.renderer = ThinBar
         self.animation_level = "none"
         for name in THEMES:
             self.register_theme(textual_theme(name))
-        self.theme = starting_theme(assistant.session.settings.tui.theme)
+        self.theme = starting_theme(pending.settings.tui.theme)
         self._first_message = first_message
 
+    @property
+    def assistant(self) -> "Assistant":
+        return self.pending.assistant
+
     def get_default_screen(self) -> Chat:
-        self.chat = Chat(self.assistant, self._first_message)
+        self.chat = Chat(self.pending, self._first_message)
         return self.chat
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return {"rule": "gray"}
 
     def on_mount(self) -> None:
-        if changed := keymap(self.assistant.session.settings):
+        if changed := keymap(self.pending.settings):
             self.set_keymap(changed)
+
+    def on_ready(self) -> None:
+        if not gc.isenabled():  # The launch turned it off.
+            gc.freeze()  # What has been loaded stays, and later collections need not visit it.
+            gc.enable()
 
     async def run_action(
         self,

@@ -1,17 +1,17 @@
 """Composes the panes, and routes events and keys to them."""
 
+import asyncio
 import time
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.message import Message
 from textual.screen import Screen
 
-from codemate.assistant.assistant import Assistant
 from codemate.assistant.keys import keys_in_force, rebound_keys
-from codemate.engine import events
+from codemate.assistant.pending import PendingAssistant
 from codemate.errors import CodemateError
 from codemate.retrieval.passage import Passage
 from codemate.tui import outside
@@ -19,13 +19,17 @@ from codemate.tui.activity import Activity
 from codemate.tui.bindings import bind
 from codemate.tui.composer.composer import Composer
 from codemate.tui.dialogs import opening
+from codemate.tui.drawing.links import Words
 from codemate.tui.panel import Followed
 from codemate.tui.panes import Panes
 from codemate.tui.sheet import Sheet
 from codemate.tui.status import StatusLine
+from codemate.tui.transcript.entries import Note
 from codemate.tui.transcript.transcript import Transcript
-from codemate.tui.transcript.writer import Writer, redraw
 from codemate.tui.turns import Turns
+
+if TYPE_CHECKING:
+    from codemate.engine.events import Event
 
 _NEXT_MODE = {"ask": "agent", "agent": "auto-edit"}  # No key leads into yolo.
 _SECOND_PRESS_SECONDS = 2.0
@@ -35,7 +39,7 @@ _SECOND_PRESS_SECONDS = 2.0
 class Announced(Message):
     """An event that belongs to no turn. It may come from any thread."""
 
-    event: events.Event
+    event: "Event"
 
 
 class Chat(Screen[None], inherit_bindings=False):
@@ -47,18 +51,18 @@ class Chat(Screen[None], inherit_bindings=False):
     ]
     AUTO_FOCUS = "Prompt"
 
-    def __init__(self, assistant: Assistant, first_message: str) -> None:
+    def __init__(self, pending: PendingAssistant, first_message: str) -> None:
         super().__init__()
-        self.assistant, self.session = assistant, assistant.session
-        self.keys = keys_in_force(self.session.settings)
+        self.pending = pending
+        self.keys = keys_in_force(pending.settings)
         self.turns = Turns(self)
-        self.transcript = Transcript(self.session, self.keys)
-        self.panes = Panes(assistant, self.transcript)
+        self.transcript = Transcript(pending, self.keys)
+        self.panes = Panes(pending, self.transcript)
         self.activity = Activity(self.keys, self.turns.queued)
         self.composer = Composer(
-            assistant, self.turns.send, self.transcript.suggestions, self.turns.take_queued
+            pending, self.turns.send, self.transcript.suggestions, self.turns.take_queued
         )
-        self.status = StatusLine(self.session, self.keys)
+        self.status = StatusLine(pending, self.keys, lambda said: self.transcript.add(Note(said)))
         self._first_message = first_message
         self._cancelled_at = 0.0
 
@@ -66,44 +70,32 @@ class Chat(Screen[None], inherit_bindings=False):
         yield from (self.panes, self.activity, self.composer, self.status)
 
     def on_mount(self) -> None:
-        self.session.announce = self._announce
+        self.pending.announce = self._announce
         self.watch(self.transcript, "following", self.activity.note_following)
-        redraw(self.transcript, self.session.conversation.turns)
+        if self.pending.is_open:
+            from codemate.tui.transcript.writer import redraw
+
+            redraw(self.transcript, self.pending.session.conversation.turns)
+        else:
+            self.transcript.greet()
         self.call_after_refresh(lambda: self.run_worker(self._start()))
 
-    async def route(self, event: events.Event, writer: Writer) -> None:
-        writer.write(event)
-        match event:
-            case events.MemoryChanged():
-                self._memories_changed()
-            case events.ConversationChanged():
-                redraw(self.transcript, self.session.conversation.turns)
-            case events.Draft(text):
-                self.composer.give_back(text)
-            case events.Copy(text):
-                writer.write(events.Notice(await outside.copy(self.app, text)))
-            case events.Choices():
-                opening.choices(self, event)
-            case events.Open():
-                await opening.view(self, event, writer)
-            case events.Quit():
-                self.app.exit()
-
     async def on_announced(self, announced: Announced) -> None:
-        writer = Writer(self.transcript)
-        self.activity.announce(announced.event)
-        await self.route(announced.event, writer)
-        writer.write(events.Done())
+        from codemate.tui.routing import show_announcement
+
+        await show_announcement(self, announced.event)
 
     async def on_followed(self, followed: Followed) -> None:
         match followed.link:
             case Passage() as passage:
                 opening.sources(self, passage)
-            case events.Copy(text):
+            case Words("copy", text):
                 await self.copy(text)
-            case events.Draft(text):
+            case Words("draft", text):
                 self.composer.offer(text)
-            case action:
+            case Words("send", text):
+                self.turns.send(text)
+            case str(action):
                 await self.perform(action)
 
     async def perform(self, action: str) -> None:
@@ -124,7 +116,7 @@ class Chat(Screen[None], inherit_bindings=False):
         return not (scrolls and self.panes.has_focus_within)
 
     def action_interrupt(self) -> None:
-        if self.composer.close_menu():
+        if self.composer.menu.close():
             return
         if self.panes.remembering and (self.panes.has_focus_within or not self.turns.running):
             self.panes.close_memory(self.composer.prompt)
@@ -160,14 +152,16 @@ class Chat(Screen[None], inherit_bindings=False):
 
     async def action_undo_memory(self) -> None:
         await self.transcript.undo_memory()
-        self._memories_changed()
+        self.memories_changed()
 
     async def action_move_memory(self) -> None:
         await self.transcript.move_memory()
-        self._memories_changed()
+        self.memories_changed()
 
     def action_mode(self) -> None:
-        self.session.change_setting("mode", _NEXT_MODE.get(self.session.settings.mode, "ask"))
+        self.pending.session.change_setting(
+            "mode", _NEXT_MODE.get(self.pending.settings.mode, "ask")
+        )
         self.status.redraw()
 
     def action_complete(self) -> None:
@@ -211,31 +205,32 @@ class Chat(Screen[None], inherit_bindings=False):
 
     def action_use_theme(self, name: str) -> None:
         self.app.theme = name
-        self.session.change_setting("tui.theme", name, save=True)
+        self.pending.session.change_setting("tui.theme", name, save=True)
 
     @property
     def _scrolling(self) -> Sheet:
         approval = self.turns.approval
         return approval.detail if approval and approval.detail.max_scroll_y else self.transcript
 
-    def _announce(self, event: events.Event) -> None:
+    def _announce(self, event: "Event") -> None:
         self.post_message(Announced(event))
 
-    def _memories_changed(self) -> None:
+    def memories_changed(self) -> None:
         self.status.update()
         self.panes.reload_memories()
 
     async def _start(self) -> None:
-        for warning in rebound_keys(self.session.settings)[1]:
-            self._announce(events.Notice(warning, "warning"))
+        for warning in rebound_keys(self.pending.settings)[1]:
+            self.transcript.add(Note(warning, "warning"))
+        assistant = await asyncio.to_thread(self.pending.open)
         try:
-            await self.composer.load_history()
-            await self.assistant.start()
+            await self.composer.history.load()
+            await assistant.start()
         except CodemateError as error:
-            self._announce(events.Notice(str(error), "error"))
+            self.transcript.add(Note(str(error), "error"))
         self.status.update()
         if self._first_message:
             self.turns.send(self._first_message)
-        elif self.session.model is None and not self.session.model_choice.name:
+        elif assistant.session.model is None and not assistant.session.model_choice.name:
             opening.models(self)
-        await self.composer.list_files()
+        await self.composer.menu.list_files()

@@ -7,7 +7,8 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from codemate.assistant.opening import Options, open_assistant
+from codemate.assistant.opening import Options
+from codemate.assistant.pending import open_later
 from codemate.workspace.logs import log_path, scrub
 from codemate.workspace.text import printable
 
@@ -19,15 +20,13 @@ def launch(options: Options, first_message: str = "") -> int:
     """Returns the exit status. `first_message` is sent as if it had been typed."""
     if os.environ.get("NO_COLOR") == "":  # Empty means unset, which Textual does not know.
         del os.environ["NO_COLOR"]
-    assistant = open_assistant(options, interactive=True)
-    gc.disable()  # Imports leave nothing to collect, and looking for it delays the first paint.
+    gc.disable()  # Until the first paint: imports leave nothing to collect.
+    pending = open_later(options)
     from codemate.tui.app import CodemateApp
     from codemate.tui.bindings import welcome_input_methods
 
     welcome_input_methods()
-    app = CodemateApp(assistant, first_message)
-    gc.freeze()
-    gc.enable()
+    app = CodemateApp(pending, first_message)
     # A thread that computes would otherwise hold up each step of a key's echo for 5 ms.
     sys.setswitchinterval(0.001)
     asyncio.run(_run(app))
@@ -36,12 +35,12 @@ def launch(options: Options, first_message: str = "") -> int:
 
 
 async def _run(app: "CodemateApp") -> None:
+    loop = asyncio.get_running_loop()
     if os.name != "nt":
-        loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, app.exit, None, 128 + number)
     try:
-        await app.run_async(mouse=app.assistant.session.settings.tui.mouse)
+        await app.run_async(mouse=app.pending.settings.tui.mouse)
     finally:
         await app.chat.composer.close()
         await app.assistant.close()

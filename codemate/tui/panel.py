@@ -7,7 +7,8 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from codemate.tui.drawing.lines import BLANK, Line, Link, link_at
+from codemate.tui.drawing.lines import BLANK, Line, link_at
+from codemate.tui.drawing.links import Link
 from codemate.tui.themes import paint
 
 
@@ -33,8 +34,7 @@ class Panel(Widget):
 
     def redraw(self) -> None:
         lines = self.draw(self.size.width or self.app.size.width)
-        if len(lines) != len(self.lines):
-            self.styles.height = len(lines)
+        self.styles.height = len(lines)
         if lines != self.lines:
             self.lines = lines
             self.refresh()
@@ -52,5 +52,5 @@ class Panel(Widget):
 
     def render_line(self, y: int) -> Strip:
         line = self.lines[y] if y < len(self.lines) else BLANK
-        base = self.rich_style
+        base = self.visual_style.rich_style
         return paint(line, self.app.theme, base).adjust_cell_length(self.size.width, base)

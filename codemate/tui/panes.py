@@ -5,43 +5,49 @@ from typing import TYPE_CHECKING
 from textual.containers import Horizontal
 from textual.widget import Widget
 
-from codemate.assistant.assistant import Assistant
+from codemate.assistant.pending import PendingAssistant
 from codemate.tui.transcript.transcript import Transcript
 
 if TYPE_CHECKING:
     from codemate.tui.memory.pane import MemoryPane
 
+_ROOM_FOR_BOTH = 110
+
 
 class Panes(Horizontal):
-    def __init__(self, assistant: Assistant, transcript: Transcript) -> None:
+    def __init__(self, pending: PendingAssistant, transcript: Transcript) -> None:
         super().__init__(transcript, id="panes")
-        self._assistant = assistant
+        self._pending = pending
         self._memory: MemoryPane | None = None
 
     @property
     def remembering(self) -> bool:
         """Whether the memory pane is open."""
-        return self.screen.has_class("-remembering")
+        return self.has_class("-remembering")
+
+    def on_resize(self) -> None:
+        self.set_class(self.remembering and self.size.width < _ROOM_FOR_BOTH, "-narrow")
 
     async def open_memory(self) -> None:
         from codemate.tui.memory.pane import MemoryPane
 
-        self.screen.add_class("-remembering")
+        self.add_class("-remembering")
+        self.on_resize()
         if self._memory is None:
-            self._memory = MemoryPane(self._assistant)
+            self._memory = MemoryPane(self._pending.assistant)
             await self.mount(self._memory)
         self._memory.display = True
         self._memory.enter()
 
     def close_memory(self, focus: Widget) -> None:
         self.screen.set_focus(focus)
-        self.screen.remove_class("-remembering")
+        self.remove_class("-remembering")
         if self._memory:
             self._memory.display = False
 
     def reveal_transcript(self, focus: Widget) -> None:
         """Close the memory pane if it stands in the transcript's place."""
-        if self.remembering and self.screen.has_class("-narrow"):
+        if self.remembering and self.has_class("-narrow"):
             self.close_memory(focus)
 
     def reload_memories(self) -> None:

@@ -52,7 +52,7 @@ class Sheet(ScrollView, can_focus=False):
         self._starts = [0]
         self._drawn: dict[Entry, list[Line]] = {}
         self._stale: set[Entry] = set()
-        self._strips: LRUCache[tuple[int, Line], Strip] = LRUCache(256)
+        self._strips: LRUCache[tuple[int, int, Line], Strip] = LRUCache(256)
         self._width = 0
         self._arranging = self._scheduled = False
         self._next_frame = 0.0
@@ -145,10 +145,12 @@ class Sheet(ScrollView, can_focus=False):
         if (selection := self.text_selection) and (span := selection.get_span(y)):
             start, end = span
             line = restyle(line, start, len(text_of(line)) if end < 0 else end, "selection")
-        if (strip := self._strips.get((y, line))) is None:
-            strip = paint(line, self.app.theme, self.rich_style).apply_offsets(0, y)
-            self._strips[y, line] = strip
-        return strip.adjust_cell_length(self.size.width, self.rich_style)
+        width, base = self.size.width, self.visual_style.rich_style
+        key = (y, width, line)
+        if (strip := self._strips.get(key)) is None:
+            strip = paint(line, self.app.theme, base).apply_offsets(0, y)
+            self._strips[key] = strip = strip.adjust_cell_length(width, base)
+        return strip
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         first = self._locate(selection.start.y)[0] if selection.start else 0

@@ -3,11 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from codemate.assistant.keys import Key
-from codemate.engine.events import Notice
-from codemate.engine.session import Session
+from codemate.assistant.pending import PendingAssistant
 from codemate.errors import CodemateError
 from codemate.tui.drawing.lines import Line, Span, clip, counted, spread, width_of
 from codemate.tui.panel import Panel
@@ -21,10 +20,15 @@ log = logging.getLogger(__name__)
 
 
 class StatusLine(Panel):
-    def __init__(self, session: Session, keys: Mapping[str, Key]) -> None:
+    """What the index has to tell goes to `say`, once."""
+
+    def __init__(
+        self, pending: PendingAssistant, keys: Mapping[str, Key], say: Callable[[str], None]
+    ) -> None:
         super().__init__()
-        self._session = session
+        self._pending = pending
         self._keys = keys
+        self._say = say
         self._memories: int | None = None
         self._flash, self._flash_until = "", 0.0
         self._said: set[str] = set()
@@ -45,8 +49,11 @@ class StatusLine(Panel):
     def draw(self, width: int) -> list[Line]:
         if time.monotonic() < self._flash_until:
             return [clip([Span(self._flash, "accent")], width)]
-        session = self._session
-        mode = Span(session.settings.mode, _MODE_STYLES[session.settings.mode], "mode")
+        settings = self._pending.settings
+        mode = Span(settings.mode, _MODE_STYLES[settings.mode], "mode")
+        if not self._pending.is_open:
+            return [(mode,)]
+        session = self._pending.session
         name = session.model.name if session.model else session.model_choice.name
         name = "no model" if name in ("", "none") else name
         rest = [span for fact in self._facts() for span in (_DOT, fact)]
@@ -62,7 +69,7 @@ class StatusLine(Panel):
         return [clip(left, width)]
 
     def _facts(self) -> list[Span]:
-        index, used = self._session.index.status, self._session.context_used
+        index, used = self._pending.session.index.status, self._pending.session.context_used
         facts = [Span(index.label, "accent" if index.busy else "muted")] if index.label else []
         if self._memories is not None:
             facts.append(Span(counted(self._memories, "memory", "memories"), "muted", "memory"))
@@ -71,17 +78,18 @@ class StatusLine(Panel):
 
     def _look(self) -> None:
         """The index works in other threads, and has no way to call."""
-        self._say_once(self._session.index.status.notice)
-        self.redraw()
+        if self._pending.is_open:
+            self._say_once(self._pending.session.index.status.notice)
+            self.redraw()
 
     def _say_once(self, words: str) -> None:
         if words and words not in self._said:
             self._said.add(words)
-            self._session.announce(Notice(words))
+            self._say(words)
 
     async def _count_memories(self) -> None:
         try:
-            self._memories = len(await asyncio.to_thread(self._session.memories.applicable))
+            self._memories = len(await asyncio.to_thread(self._pending.session.memories.applicable))
         except CodemateError as error:
             log.warning("The memories cannot be counted: %s", error)
             self._memories = None

@@ -1,15 +1,10 @@
 """Runs one turn after another, and queues what the user sends meanwhile."""
 
 import time
-from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from codemate.engine.conversation import StoredTurn
-from codemate.engine.events import ConversationChanged, Done, Outcome
-from codemate.tools.approval import ApprovalRequest, Decision
-from codemate.tui.transcript.writer import Writer, redraw
-
 if TYPE_CHECKING:
+    from codemate.tools.approval import ApprovalRequest, Decision
     from codemate.tui.approval import Approval
     from codemate.tui.chat import Chat
 
@@ -38,7 +33,7 @@ class Turns:
 
     def interrupt(self) -> None:
         self._interrupted = True
-        self._chat.assistant.interrupt()
+        self._chat.pending.assistant.interrupt()
 
     def take_queued(self) -> str:
         taken = "\n".join(self.queued)
@@ -47,12 +42,13 @@ class Turns:
         return taken
 
     async def _run_queue(self) -> None:
+        from codemate.tui.routing import show_turn
+
         chat, started = self._chat, time.monotonic()
         while self.queued and not self._interrupted:
             typed = self.queued.pop(0)
             chat.activity.start()
-            chat.activity.redraw()
-            outcome = await self._run(typed)
+            outcome = await show_turn(chat, typed)
             chat.status.update()
             if outcome == "failed":
                 self.queued.insert(0, typed)
@@ -65,38 +61,7 @@ class Turns:
         if not self._interrupted and time.monotonic() - started >= LONG_TURN_SECONDS:
             self._ring()
 
-    async def _run(self, typed: str) -> Outcome:
-        chat, conversation = self._chat, self._chat.session.conversation
-        earlier = {turn.id for turn in conversation.turns}
-
-        def joined() -> list[StoredTurn]:
-            return [turn for turn in conversation.turns[-1:] if turn.id not in earlier]
-
-        writer = self._begin(typed)
-        outcome: Outcome = "finished"
-        headless = False  # After a redraw, as in /retry, the new turn's prompt is still to show.
-        async with aclosing(chat.assistant.send(typed, approve=self._approve)) as events:
-            async for event in events:
-                chat.activity.note(event)
-                if isinstance(event, ConversationChanged):
-                    new = [turn.id for turn in joined()]
-                    turns = chat.session.conversation.turns
-                    redraw(chat.transcript, [turn for turn in turns if turn.id not in new])
-                    writer, headless = Writer(chat.transcript), True
-                    continue
-                if headless and joined():
-                    chat.transcript.drop_greeting()
-                    writer = self._begin(joined()[0].typed)
-                    headless = False
-                await chat.route(event, writer)
-                outcome = event.outcome if isinstance(event, Done) else outcome
-        return outcome
-
-    def _begin(self, typed: str) -> Writer:
-        self._chat.transcript.begin_turn(typed)
-        return Writer(self._chat.transcript)
-
-    async def _approve(self, request: ApprovalRequest) -> Decision:
+    async def approve(self, request: "ApprovalRequest") -> "Decision":
         from codemate.tui.approval import Approval
 
         chat = self._chat
@@ -114,5 +79,5 @@ class Turns:
             approval.remove()
 
     def _ring(self) -> None:
-        if self._chat.assistant.session.settings.tui.bell:
+        if self._chat.pending.settings.tui.bell:
             self._chat.app.bell()

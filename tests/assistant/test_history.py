@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codemate.assistant.history import KEPT, Recall, load_prompts, store_prompt
-from codemate.errors import CodemateError
+from codemate.assistant.history import KEPT, History, load_prompts, store_prompt
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "prompts-v1.jsonl"
 
@@ -54,15 +53,17 @@ def test_the_file_does_not_grow_for_ever(path):
     assert len(path.read_text().splitlines()) == 2 * KEPT
 
 
-def test_a_place_that_cannot_be_written_is_explained(path):
+async def test_a_place_that_cannot_be_written_is_logged_and_the_history_still_works(path, caplog):
     path.parent.write_text("a file, not a folder")
-    assert load_prompts(path) == []
-    with pytest.raises(CodemateError, match="Could not write"):
-        store_prompt(path, "one")
+    history = History(path)
+    await history.load()
+    history.add("one")
+    await history.save()
+    assert "missing from the history" in caplog.text and history.step("", 1) == "one"
 
 
-def test_recall_stops_at_both_ends_and_returns_to_the_draft():
-    recall = Recall()
-    recall.add("old")
-    steps = [recall.step(shown, back) for shown, back in [("draft", 1), ("old", 1), ("old", -1)]]
-    assert steps == ["old", None, "draft"] and recall.step("draft", -1) is None
+def test_it_stops_at_both_ends_and_returns_to_the_draft():
+    history = History(None)
+    history.add("old")
+    steps = [history.step(shown, back) for shown, back in [("draft", 1), ("old", 1), ("old", -1)]]
+    assert steps == ["old", None, "draft"] and history.step("draft", -1) is None

@@ -61,7 +61,7 @@ class Driver:
     async def asks(self, text):
         """Send `text`, and wait until its turn is over and drawn."""
         await self.types(text)
-        self.chat.composer.close_menu()
+        self.chat.composer.menu.close()
         self.chat.composer.submit()
         await self.rests()
 

@@ -92,7 +92,7 @@ async def test_enter_runs_the_chosen_command_and_escape_closes_the_menu(start):
         await screen.types("t")
         await screen.sees("❯ /agents")
         screen.press("enter")
-        await screen.until(lambda: screen.chat.composer.recall.prompts == ["/agents"])
+        await screen.until(lambda: screen.chat.composer.history.prompts == ["/agents"])
 
 
 async def test_a_large_paste_folds_and_is_sent_whole(start):

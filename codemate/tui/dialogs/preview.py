@@ -10,7 +10,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.screen import ModalScreen
 
-from codemate.engine.events import Notice
 from codemate.errors import CodemateError
 from codemate.retrieval.passage import Passage
 from codemate.tui import outside
@@ -98,7 +97,7 @@ class Preview(ModalScreen[None]):
             self._text = await asyncio.to_thread(read_text, self._path(passage))
         except CodemateError as error:
             self._text = ""
-            self._sheet.replace([Note(Notice(str(error), "error"))])
+            self._sheet.replace([Note(str(error), "error")])
             return
         pieces = await asyncio.to_thread(_pieces, self._text, passage)
         wanted = max(passage.start_line - _LINES_ABOVE, 1)

@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import Any
 
-from codemate.engine.events import Copy
 from codemate.tui.drawing.lines import Line, Span, cut, fill, split_spans, spread, text_of, wrap
+from codemate.tui.drawing.links import Words
 from codemate.workspace.text import printable
 
 # Code is highlighted in runs of lines, so that a block that grows redoes only its last run.
@@ -45,7 +45,7 @@ def highlight(code: str, language: str) -> list[Line]:
 
 def code_block(code: str, language: str, width: int) -> list[Line]:
     """A shaded block, headed by its language and a link that copies it."""
-    copy = Span("copy ", "muted", Copy(code))
+    copy = Span("copy ", "muted", Words("copy", code))
     heading = fill(spread([Span(f" {language}", "muted")], [copy], width), width, "block")
     return [heading, *(line for run in runs(code) for line in _block_run(run, language, width))]
 

@@ -11,12 +11,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 
-from codemate.engine.events import Copy, Draft
-from codemate.retrieval.passage import Passage
+from codemate.tui.drawing.links import Link
 from codemate.workspace.text import printable
-
-# What a click does: open a source, copy, fill the prompt, or run the app's action of that name.
-Link = Passage | Copy | Draft | str
 
 
 class Span(NamedTuple):

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from codemate.assistant.keys import Key
-from codemate.engine.events import Draft, Image, Notice
-from codemate.memory.record import Change
 from codemate.tui.drawing.lines import (
     Line,
     Span,
@@ -17,12 +15,15 @@ from codemate.tui.drawing.lines import (
     width_of,
     wrap,
 )
+from codemate.tui.drawing.links import Words
 from codemate.tui.sheet import Entry
 from codemate.workspace.text import split_lines
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Thumbnail
 
+    from codemate.engine.events import Image
+    from codemate.memory.record import Change
     from codemate.tui.drawing.markdown import MarkdownDrawing
 
 MARGIN = (Span("  "),)
@@ -106,12 +107,13 @@ class Thoughts(Entry):
 class Note(Entry):
     compact = True
 
-    def __init__(self, notice: Notice) -> None:
-        self.notice = notice
+    def __init__(self, text: str, level: str = "info") -> None:
+        self._text = text
+        self._level = level
 
     def draw(self, width: int) -> list[Line]:
-        mark, style = _MARKS[self.notice.level]
-        return hang([Span(mark, style)], [Span(self.notice.text, style)], min(width, WIDEST))
+        mark, style = _MARKS[self._level]
+        return hang([Span(mark, style)], [Span(self._text, style)], min(width, WIDEST))
 
 
 class MemoryNote(Entry):
@@ -122,7 +124,7 @@ class MemoryNote(Entry):
 
     compact = True
 
-    def __init__(self, change: Change) -> None:
+    def __init__(self, change: "Change") -> None:
         self.changes = [change]
         self.detected = self.folds = bool(change.memory and change.memory.origin == "detected")
         self.keys: Mapping[str, Key] = {}
@@ -131,7 +133,7 @@ class MemoryNote(Entry):
     def draw(self, width: int) -> list[Line]:
         width, change = min(width, WIDEST), self.changes[-1]
         if (memory := change.memory) is None:
-            return Note(Notice(change.describe(), "warning")).draw(width)
+            return Note(change.describe(), "warning").draw(width)
         said = memory.text if self.undone else change.describe()
         if self.detected:
             said = f"Noted {counted(len(self.changes), 'fact')} about this project"
@@ -163,7 +165,7 @@ class Suggested(Entry):
 
     def draw(self, width: int) -> list[Line]:
         lines = [
-            clip([Span("→ ", "primary"), Span(prompt, "", Draft(prompt))], width - 2)
+            clip([Span("→ ", "primary"), Span(prompt, "", Words("draft", prompt))], width - 2)
             for prompt in self.prompts
         ]
         hint = Span(f"{self._keys['complete'].short_label} takes the next one", "muted")
@@ -173,7 +175,7 @@ class Suggested(Entry):
 class Picture(Entry):
     """An image's path, below its preview once that has loaded."""
 
-    def __init__(self, image: Image, *, colour: bool) -> None:
+    def __init__(self, image: "Image", *, colour: bool) -> None:
         self.image = image
         self.thumbnail: Thumbnail | None = None
         self.problem = ""

@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
 from codemate.assistant.keys import Key
-from codemate.assistant.welcome import Welcome
-from codemate.engine.events import Draft
 from codemate.tui.drawing.lines import BLANK, Line, Span, clip, clip_start, counted, indent, wrap
+from codemate.tui.drawing.links import Words
 from codemate.tui.sheet import Entry
 from codemate.tui.transcript.entries import MARGIN, key_hint
+
+if TYPE_CHECKING:
+    from codemate.assistant.welcome import Welcome
 
 _TASKS = 4
 
@@ -44,7 +47,7 @@ class Greeting(Entry):
             lines += [BLANK, *wrap(self._hints(), width)]
         return indent(lines, MARGIN)
 
-    def _sections(self, welcome: Welcome) -> list[tuple[str, list[Line]]]:
+    def _sections(self, welcome: "Welcome") -> list[tuple[str, list[Line]]]:
         tasks = [_row("○ ", task, "", task) for task in welcome.unfinished[:_TASKS]]
         if more := len(welcome.unfinished[_TASKS:]):
             tasks.append((Span(f"  {more} more in the memory pane", "muted", "memory"),))
@@ -63,12 +66,15 @@ class Greeting(Entry):
         marks = {"@": "agents, files, symbols", "/": "commands", "!": "shell"}
         spans = []
         for mark, words in marks.items():
-            spans += [Span(mark, "key", Draft(mark)), Span(f" {words}   ", "muted", Draft(mark))]
+            spans += [
+                Span(mark, "key", Words("draft", mark)),
+                Span(f" {words}   ", "muted", Words("draft", mark)),
+            ]
         return [*spans, *key_hint(self._keys, "complete", "take a suggestion")]
 
 
 def _row(mark: str, text: str, note: str, prompt: str) -> Line:
-    link = Draft(prompt)
+    link = Words("draft", prompt)
     return Span(mark, "primary"), Span(text, "", link), Span(f"   {note}" * bool(note), "muted")
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from textwrap import dedent
+from typing import TYPE_CHECKING
 
 from codemate.assistant.keys import Key
-from codemate.memory.record import Memory
 from codemate.retrieval.passage import Passage
 from codemate.tui.drawing.lines import (
     BLANK,
@@ -21,6 +21,9 @@ from codemate.tui.drawing.lines import (
 from codemate.tui.sheet import Entry
 from codemate.tui.transcript.entries import MARGIN, WIDEST, fold_mark, key_hint
 from codemate.workspace.text import split_lines
+
+if TYPE_CHECKING:
+    from codemate.memory.record import Memory
 
 _SOURCE_LINES = 3
 _EXCERPTS, _EXCERPT_LINES = 5, 6
@@ -62,7 +65,9 @@ class Grounds(Entry):
         rows: list[list[Span]] = [[]]
         paths = list(dict.fromkeys(passage.path for passage in self.passages))
         previous = ""
-        for passage in sorted(self.passages, key=lambda one: (paths.index(one.path), one.start_line)):
+        for passage in sorted(
+            self.passages, key=lambda one: (paths.index(one.path), one.start_line)
+        ):
             whole = _place(passage, width)[0]
             if passage.path == previous:
                 more = [Span(" "), whole._replace(text=passage.location[len(previous) :])]

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from codemate.assistant.keys import Key
-from codemate.assistant.welcome import welcome
-from codemate.engine.events import Image
-from codemate.engine.session import Session
+from codemate.assistant.pending import PendingAssistant
 from codemate.errors import CodemateError
-from codemate.memory.record import Change
 from codemate.retrieval.passage import Passage
 from codemate.tui.sheet import Entry, Sheet
 from codemate.tui.transcript.entries import Answer, Asked, MemoryNote, Picture, Suggested
 from codemate.tui.transcript.greeting import Greeting
 from codemate.tui.transcript.grounds import Grounds
+
+if TYPE_CHECKING:
+    from codemate.engine.events import Image
+    from codemate.memory.record import Change
 
 Kind = TypeVar("Kind", bound=Entry)
 
@@ -22,11 +23,11 @@ Kind = TypeVar("Kind", bound=Entry)
 class Transcript(Sheet):
     """`new_memory` is the line that the undo and scope keys act on."""
 
-    def __init__(self, session: Session, keys: Mapping[str, Key]) -> None:
+    def __init__(self, pending: PendingAssistant, keys: Mapping[str, Key]) -> None:
         super().__init__(following=True)
         self.keys = keys
         self.new_memory: MemoryNote | None = None
-        self._session = session
+        self._pending = pending
         self._expanding = False
         self._copied = 0
 
@@ -45,7 +46,7 @@ class Transcript(Sheet):
         self.replace([])
 
     def greet(self) -> None:
-        greeting = Greeting(self._session.project.root, self.keys)
+        greeting = Greeting(self._pending.project.root, self.keys)
         self.add(greeting)
         self.call_after_refresh(lambda: self.run_worker(self._complete_greeting(greeting)))
 
@@ -53,12 +54,12 @@ class Transcript(Sheet):
         if self.entries and isinstance(self.entries[0], Greeting):
             self.discard(self.entries[0])
 
-    def add_image(self, image: Image) -> None:
+    def add_image(self, image: "Image") -> None:
         picture = Picture(image, colour=not self.app.no_color)
         self.add(picture)
         self.run_worker(self._load_picture(picture))
 
-    def add_memory(self, change: Change) -> None:
+    def add_memory(self, change: "Change") -> None:
         note, latest = MemoryNote(change), self.new_memory
         if note.detected and latest and latest.detected and self.entries[-1] is latest:
             latest.changes.append(change)
@@ -71,13 +72,13 @@ class Transcript(Sheet):
     async def undo_memory(self) -> None:
         if note := self.new_memory:
             for change in reversed(note.changes):
-                await asyncio.to_thread(self._session.memories.undo, change)
+                await asyncio.to_thread(self._pending.session.memories.undo, change)
             note.undone = True
             self._offer_undo(None)
 
     async def move_memory(self) -> None:
         if (note := self.new_memory) and not note.detected and (memory := note.changes[-1].memory):
-            moved = await asyncio.to_thread(self._session.memories.change_scope, memory.id)
+            moved = await asyncio.to_thread(self._pending.session.memories.change_scope, memory.id)
             note.changes.append(moved)
             self.changed(note)
 
@@ -127,13 +128,16 @@ class Transcript(Sheet):
         return (entry for entry in reversed(self.entries) if isinstance(entry, kind))
 
     async def _complete_greeting(self, greeting: Greeting) -> None:
-        greeting.welcome = await asyncio.to_thread(welcome, self._session)
+        assistant = await asyncio.to_thread(self._pending.open)
+        from codemate.assistant.welcome import welcome
+
+        greeting.welcome = await asyncio.to_thread(welcome, assistant.session)
         self.changed(greeting)
 
     async def _load_picture(self, picture: Picture) -> None:
         from codemate.tui.drawing.picture import load_thumbnail
 
-        path = self._session.project.root / picture.image.path
+        path = self._pending.project.root / picture.image.path
         try:
             picture.thumbnail = await asyncio.to_thread(load_thumbnail, path)
         except CodemateError as error:

@@ -76,7 +76,7 @@ class Writer:
     def _add_aside(self, event: events.Notice | events.MemoryChanged | events.Image) -> None:
         match event:
             case events.Notice():
-                self._transcript.add(Note(event))
+                self._transcript.add(Note(event.text, event.level))
             case events.MemoryChanged(change):
                 self._transcript.add_memory(change)
             case events.Image():
@@ -121,7 +121,7 @@ class Writer:
             call.stopped = call.result is None
             transcript.changed(call)
         if outcome == "interrupted":
-            transcript.add(Note(events.Notice("Interrupted.")))
+            transcript.add(Note("Interrupted."))
         answered = bool(self._answers or self._calls)
         grounds.excerpts = not answered
         if (grounds.passages or grounds.memories or grounds.doubts) and (
@@ -135,10 +135,10 @@ class Writer:
 def redraw(transcript: Transcript, turns: Sequence[StoredTurn]) -> None:
     """Show `turns` in place of everything else."""
     transcript.start_over()
+    if not turns:
+        transcript.greet()
     for turn in turns:
         transcript.begin_turn(turn.typed)
         writer = Writer(transcript)
         for event in (*replay(turn), events.Done()):
             writer.write(event)
-    if not turns:
-        transcript.greet()
