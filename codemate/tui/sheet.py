@@ -57,6 +57,11 @@ class Sheet(ScrollView, can_focus=False):
         self._arranging = self._scheduled = False
         self._next_frame = 0.0
 
+    @property
+    def drawing_width(self) -> int:
+        """One column stays free, so that no text touches the scroll bar."""
+        return self.scrollable_content_region.width - 1
+
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
         self._heights.append(entry.guessed_height)
@@ -93,7 +98,7 @@ class Sheet(ScrollView, can_focus=False):
 
     def arrange_now(self, top: tuple[int, int] | None = None) -> None:
         """Draw what is near the view, keeping `top` (an entry's index and a row of it) in place."""
-        width, height = self.scrollable_content_region.size
+        width, height = self.drawing_width, self.scrollable_content_region.height
         if width <= 0 or self._arranging:
             return
         if width != self._width:

@@ -77,7 +77,7 @@ class Composer(Vertical):
         if name != self.menu.addressed:
             self.menu.addressed = name
             self._mark.update(Content(f"@{printable(name)} ❯ " if name else "❯ "))
-            self.prompt.placeholder = "Go on, or press Esc to leave it" if name else PLACEHOLDER
+            self.prompt.placeholder = "Go on, or leave this agent with Esc" if name else PLACEHOLDER
 
     def submit(self) -> None:
         """With the menu open, take its item; a command that needs no more is sent as well."""

@@ -102,7 +102,7 @@ class Preview(ModalScreen[None]):
         pieces = await asyncio.to_thread(_pieces, self._text, passage)
         wanted = max(passage.start_line - _LINES_ABOVE, 1)
         index = max(index for index, piece in enumerate(pieces) if piece.first <= wanted)
-        above = pieces[index].rows(self._sheet.scrollable_content_region.width, before=wanted)
+        above = pieces[index].rows(self._sheet.drawing_width, before=wanted)
         self._sheet.replace(pieces, (index, len(above)))
 
 

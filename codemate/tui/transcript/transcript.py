@@ -36,6 +36,9 @@ class Transcript(Sheet):
         self._copied = 0
         super().add(entry)
 
+    def watch_following(self, following: bool) -> None:
+        self.set_class(not following, "-scrolled")
+
     def begin_turn(self, typed: str) -> None:
         if isinstance(offered := self._offer(), Suggested):
             self.discard(offered)

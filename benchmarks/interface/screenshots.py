@@ -1,0 +1,129 @@
+"""Makes the README's pictures from the real program, on Flask, with a scripted model."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+from pyte.screens import Char
+
+from benchmarks.interface.rig import Place
+from benchmarks.interface.svg import Cell, draw_svg
+from benchmarks.repositories import add_clones_option, check_out
+from tests.support.openai_server import OpenAIServer
+from tests.support.terminal import ESCAPE, F2, Terminal
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+BACKGROUND, FOREGROUND = "#14161b", "#d5d9e2"
+SESSIONS = "src/flask/sessions.py"
+MEMORIES = (
+    "--global Keep answers short, and show the code",
+    "--project Every change in behaviour gets a line in CHANGES.rst",
+    "--global 代码注释用英文，回答用提问的语言",
+)
+ANSWER = """\
+With **itsdangerous**. `SecureCookieSessionInterface` signs the session with the app's secret key, \
+using these settings ({settings}):
+
+```python
+salt = "cookie-session"
+digest_method = staticmethod(_lazy_sha1)
+key_derivation = "hmac"
+serializer = session_json_serializer
+```
+
+- `save_session` writes the signed value into the cookie ({saving}).
+- `open_session` checks it, and starts an empty session when the signature is bad.
+
+The cookie is signed, not encrypted: a client can read the session, but cannot change it.
+"""
+EDIT = {
+    "path": SESSIONS,
+    "old_text": "    digest_method = staticmethod(_lazy_sha1)",
+    "new_text": "    digest_method = staticmethod(hashlib.sha256)",
+}
+
+
+def script(flask: Path) -> list[object]:
+    lines = (flask / SESSIONS).read_text("utf-8").splitlines()
+
+    def line_of(text: str) -> int:
+        return next(number for number, line in enumerate(lines, 1) if text in line)
+
+    digest = line_of(EDIT["old_text"])
+    settings = f"{SESSIONS}:{line_of('salt = ')}-{line_of('serializer = session_json')}"
+    return [
+        ANSWER.format(settings=settings, saving=f"{SESSIONS}:{line_of('response.set_cookie(')}"),
+        [
+            ("grep", {"pattern": "digest_method"}),
+            ("read_file", {"path": SESSIONS, "start_line": digest - 10, "end_line": digest + 30}),
+        ],
+        ["One line sets the digest. Cookies signed before will stop working.", ("edit_file", EDIT)],
+    ]
+
+
+def save(terminal: Terminal, path: Path) -> None:
+    terminal.until(lambda: not _still_drawing(terminal))
+    screen = terminal.screen
+    rows = [
+        [_cell(screen.buffer[y][x]) for x in range(screen.columns)] for y in range(screen.lines)
+    ]
+    path.write_text(draw_svg(rows, BACKGROUND), "utf-8")
+    print(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_clones_option(parser)
+    parser.add_argument("--into", type=Path, default=IMAGES, help="the default is docs/images")
+    options = parser.parse_args()
+    options.into.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        flask = check_out("pallets/flask", Path(temporary, "flask"), options.clones)
+        with OpenAIServer(*script(flask)) as server:
+            variables = Place(flask, Path(temporary, "home")).variables(server) | {
+                "HOME": temporary,  # The folder then shows as ~/flask.
+                "CODEMATE_CONTEXT_WINDOW": "128000",
+                "CODEMATE_MEMORY_AUTO": "true",
+                "CODEMATE_RETRIEVAL_EMBEDDING_MODEL": "none",
+                "CODEMATE_TUI_THEME": "dark",
+                "NO_COLOR": "",
+            }
+            with Terminal(flask, "--trust", env=variables, size=(116, 28)) as terminal:
+                _play(terminal, options.into)
+
+
+def _play(terminal: Terminal, into: Path) -> None:
+    terminal.sees("indexed", "facts about this project")
+    for memory in MEMORIES:
+        terminal.ask(f"/remember {memory}", f"): {memory.split()[1]}")
+    terminal.ask("@workspace how is the session cookie signed?", "Sources")
+    save(terminal, into / "chat.svg")
+    terminal.send(F2)
+    terminal.sees("Keywords")
+    save(terminal, into / "memory.svg")
+    terminal.send(F2)
+    terminal.until(lambda: "Keywords" not in terminal.text)
+    terminal.send(ESCAPE)
+    terminal.sees("Ask about this repository")
+    terminal.send("Sign it with SHA-256 instead\r")
+    terminal.sees("Enter confirms")
+    save(terminal, into / "approval.svg")
+
+
+def _still_drawing(terminal: Terminal) -> bool:
+    before, until = terminal.text, time.monotonic() + 1
+    terminal.until(lambda: time.monotonic() > until)
+    return terminal.text != before
+
+
+def _cell(char: Char) -> Cell:
+    colour = FOREGROUND if char.fg == "default" else f"#{char.fg}"
+    background = BACKGROUND if char.bg == "default" else f"#{char.bg}"
+    if char.reverse:
+        colour, background = background, colour
+    return Cell(char.data, colour, background, char.bold, char.italics, char.underscore)
+
+
+if __name__ == "__main__":
+    main()
