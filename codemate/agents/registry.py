@@ -1,9 +1,10 @@
 """Knows the agents that can be addressed, and runs them."""
 
 import asyncio
+import difflib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from codemate.agents import plugins
@@ -40,7 +41,8 @@ class Registry:
         self._fixed = built_in()
         self._equipment = Equipment(session.toolbox, self.servers)
         self._runner = Runner()
-        self._loading: dict[asyncio.Task[None], asyncio.Event] = {}
+        self._loading: list[asyncio.Task[None]] = []
+        self._changed = asyncio.Event()
         self._publish([])
 
     def add(self, agents: Iterable[Agent]) -> None:
@@ -59,14 +61,17 @@ class Registry:
         await self._discover(announce=False)
         await self.loaded()
 
+    async def loaded(self) -> None:
+        """Wait until the Python agents have loaded, failed or overrun their time."""
+        await self._wait_while(lambda: any(find.plugin for find in self.finds))
+
     async def ready_for(self, typed: str) -> None:
         """If `typed` may address an agent that is still loading, wait; if it failed, say why."""
         addressed = _ADDRESS.match(typed)
         name = addressed[1].lower() if addressed else ""
         if not name or any(name == find.name for find in self._fixed):
             return
-        while self._is_undecided(name):
-            await self.loaded(asyncio.FIRST_COMPLETED)
+        await self._wait_while(lambda: self._is_undecided(name))
         for find in self.finds:
             if find.name == name and find.problem and name not in self.agents:
                 raise CodemateError(f"@{name} is not loaded. {find.problem}")
@@ -112,15 +117,12 @@ class Registry:
         self._equipment.skills = {n: skills[n] for n in sorted(skills) if skills[n].automatic}
         for find in finds:
             if find.plugin:
-                settled = asyncio.Event()
-                load = self._load(find, plugins.Loading(find.plugin), settled, announce=announce)
-                self._loading[asyncio.create_task(load)] = settled
+                load = self._load(find, plugins.Loading(find.plugin), announce=announce)
+                self._loading.append(asyncio.create_task(load))
             elif find.problem and announce:
                 self._warn(f"@{find.name} is not loaded. {find.problem}")
 
-    async def _load(
-        self, find: Find, loading: plugins.Loading, settled: asyncio.Event, *, announce: bool
-    ) -> None:
+    async def _load(self, find: Find, loading: plugins.Loading, *, announce: bool) -> None:
         """A plugin that overruns the limit is reported, and still taken if it ever finishes."""
         for limit in (plugins.LOAD_LIMIT, None):
             result = await loading.result(limit)
@@ -132,18 +134,13 @@ class Registry:
                 loaded = replace(find, plugin=None, problem="", agents=tuple(result))
             self._publish([loaded if f is find else f for f in self.finds[len(self._fixed) :]])
             find = loaded
-            settled.set()
             if not loading.may_finish:
                 return
 
-    async def loaded(self, when: str = asyncio.ALL_COMPLETED) -> None:
-        """Wait until the Python agents have loaded, failed or overrun their time."""
-        waiting = [asyncio.create_task(e.wait()) for e in self._loading.values() if not e.is_set()]
-        try:
-            await (asyncio.wait(waiting, return_when=when) if waiting else asyncio.sleep(0))
-        finally:
-            for task in waiting:
-                task.cancel()
+    async def _wait_while(self, condition: Callable[[], bool]) -> None:
+        while condition():
+            self._changed.clear()
+            await self._changed.wait()
 
     def _is_undecided(self, name: str) -> bool:
         """Whether a plugin that is still loading may yet take `name`."""
@@ -157,23 +154,23 @@ class Registry:
         for agent in (agent for find in self.finds for agent in find.agents):
             agents.setdefault(agent.name, agent)
         self.agents = agents
+        self._changed.set()
 
     def _stop_loading(self) -> None:
-        for task, settled in self._loading.items():
-            task.cancel()
-            settled.set()
-        self._loading = {}
-        self.finds = [find for find in self.finds if not find.plugin]
+        while self._loading:
+            self._loading.pop().cancel()
+        self._publish([find for find in self.finds[len(self._fixed) :] if not find.plugin])
 
     def _warn(self, text: str) -> None:
         self._session.announce(Notice(text, "warning"))
 
 
 def _split_command(agent: Agent, prompt: str) -> tuple[str, str]:
+    """A word that is nothing like a command, such as the route `/login`, is part of the prompt."""
     typed = _COMMAND.match(prompt)
-    if not typed or not agent.commands:
-        return "", prompt.strip()
-    if typed[1].lower() not in agent.commands:
-        known = ", ".join(f"/{command}" for command in agent.commands)
-        raise CodemateError(f"@{agent.name} has no command /{typed[1]}.", f"It has {known}.")
-    return typed[1].lower(), prompt[typed.end() :].strip()
+    word = typed[1].lower() if typed else ""
+    if typed and word in agent.commands:
+        return word, prompt[typed.end() :].strip()
+    if close := difflib.get_close_matches(word, agent.commands, n=1, cutoff=0.75):
+        raise CodemateError(f"@{agent.name} has no command /{word}.", f"Did you mean /{close[0]}?")
+    return "", prompt.strip()

@@ -28,6 +28,7 @@ def run(start):
         ("@probe /TEACH", "teach", ""),
         ("@probe /teach\nheaps", "teach", "heaps"),
         ("@probe ／teach链表", "teach", "链表"),
+        ("@probe /login is where?", "", "/login is where?"),
         ("@probe /usr/bin is what?", "", "/usr/bin is what?"),
     ],
 )
@@ -39,13 +40,13 @@ async def test_the_command_is_split_from_the_prompt(run, typed, command, prompt)
     assert seen[-1].metadata == {"got": [command, prompt]}
 
 
-async def test_an_unknown_command_lists_the_real_ones(run):
+async def test_a_mistyped_command_is_pointed_out(run):
     async def handler(turn):
         turn.say("ran")
 
     seen, _ = await run(handler, typed="@probe /taech x")
     assert (seen.outcome, seen.text) == ("failed", "")
-    assert "It has /teach" in seen.notices
+    assert "Did you mean /teach?" in seen.notices
 
 
 async def test_chat_sends_only_the_agents_messages_and_streams(run):

@@ -128,7 +128,10 @@ class Servers:
             server.connection = Connection(config, on_tools)
             return "" if server.state == "off" else await server.connection.hold()
 
-        reason = await run_on(thread.loop, hold())
+        try:
+            reason = await run_on(thread.loop, hold())
+        except (ImportError, OSError) as error:
+            reason = f"The MCP client could not start: {error}."
         if server.state != "off":
             self._update(server, "failed", redact(reason))
             self._report(server)
