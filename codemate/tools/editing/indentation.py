@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 _TAB_WIDTHS = (4, 2, 8, 3)
+_FOREIGN_SHARE = 0.1
 _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc")
 _INDENT = re.compile(r"^(?:\t|  )[ \t]*(?=\S)", re.MULTILINE)
 
@@ -62,10 +63,12 @@ def in_style_of(name: str, text: str, code: str) -> str:
 
     Anything else stays as written: in prose, comments and strings, the other style may be meant.
     """
-    indents, usual = _INDENT.findall(code), _INDENT.findall(text)
-    own, styles = {indent[0] for indent in indents}, {indent[0] for indent in usual}
+    own = {indent[0] for indent in _INDENT.findall(code)}
     first = _INDENT.search(code)
-    if not first or len(own) != 1 or len(styles) != 1 or own == styles or name.endswith(_PROSE):
+    if not first or len(own) != 1 or name.endswith(_PROSE):
+        return code
+    usual = [indent[0] for indent in _INDENT.findall(text)]
+    if usual.count(first[0][0]) >= _FOREIGN_SHARE * len(usual):
         return code
     opener = code[: first.start()].rstrip().rpartition("\n")[2]
     is_recipe = name.endswith(("Makefile", ".mk")) and ":" in opener
@@ -110,8 +113,10 @@ def _candidates(
     ]
     if deepest and real and not tabs and not in_tabs:
         scaled = Reindent(tabs, widths[0], scale=len(real) / len(deepest))
-        steps_agree = own_step * scaled.scale == file_step
-        guesses.insert(0 if steps_agree else len(guesses), scaled)
+        if own_step * scaled.scale == file_step or len(set(known) - {""}) > 1:
+            guesses.insert(0, scaled)
+        elif own_step != file_step and scaled.scale in (0.5, 2):
+            return  # One quoted depth fits a scale and a shift alike, and the steps fit neither.
     for guess in guesses:
         mapped = ((guess(indent), real) for indent, real in known.items())
         width = guess.tab_width

@@ -15,6 +15,7 @@ from codemate.workspace.text import split_lines
 
 _NAMED_LINES = 10
 _NEAREST_LINES = 60
+_CLOSER = re.compile(r"\s*(?:[])}<]|(?:else|elif|except|finally|end|fi|done)\b)")
 _LINE_NUMBER = re.compile(r"^\s*\d+\|", re.MULTILINE)
 
 
@@ -30,7 +31,7 @@ def find_replacements(
         raise _ambiguous(name, text, spans)
     replacements: list[Replacement] = []
     for start, end in spans:
-        found = Replacement(start, end, new) if exact else fit(text, start, end, old, new)
+        found = _literal(text, start, old, new) if exact else fit(text, start, end, old, new)
         if found is None:
             raise CodemateError(
                 f"old_text matches {name} at line {_line_at(text, start)}, but its indentation "
@@ -42,6 +43,21 @@ def find_replacements(
         if not replacements or found.start >= replacements[-1].end:
             replacements.append(found)
     return replacements
+
+
+def _literal(text: str, start: int, old: str, new: str) -> Replacement | None:
+    """As written, unless whole lines were quoted without the first one's indentation."""
+    end = start + len(old)
+    margin = text[text.rfind("\n", 0, start) + 1 : start]
+    quoted, _, more_quoted = old.partition("\n")
+    if margin.isspace() and quoted.strip() and old.endswith("\n"):
+        if not new:
+            start -= len(margin)  # Left behind, it would push the next line right.
+        first, _, rest = new.partition("\n")
+        level_with_first = rest.removeprefix(indent_of(first))[:1].strip()
+        if level_with_first and not more_quoted.strip() and not _CLOSER.match(rest):
+            return None  # The next line may be meant for the margin, or to line up with this one.
+    return Replacement(start, end, new)
 
 
 def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:

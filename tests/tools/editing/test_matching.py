@@ -58,6 +58,8 @@ def edit(text, old, new, everywhere=False):
             id="from the first word",
         ),
         pytest.param("a\n\tb\nc\n", "  b\n", "", "a\nc\n", id="a line deleted"),
+        pytest.param("\ta\n\tb\n", "a\n", "", "\tb\n", id="deleted from its first word"),
+        pytest.param("{\n  a\n", "a\n", "a\n}\n", "{\n  a\n}\n", id="a block closed at the margin"),
         pytest.param("a\nb", "b\n", "c\n", "a\nc", id="no line end at the end"),
     ],
 )
@@ -107,9 +109,12 @@ def test_nothing_but_whitespace_is_forgiven(old):
         edit("    x = 10\n    y\n", old, "z")
 
 
-def test_indentation_that_cannot_be_mapped_is_refused():
+@pytest.mark.parametrize(
+    ("old", "new"), [("  if a:\n  b\n  c\n", "  if a:\n  b\n  d\n  c\n"), ("b\n", "b\nd\n")]
+)
+def test_indentation_that_would_be_a_guess_is_refused(old, new):
     with pytest.raises(CodemateError, match="indentation"):
-        edit("if a:\n    b\nc\n", "  if a:\n  b\n  c\n", "  if a:\n  b\n  d\n  c\n")
+        edit("if a:\n    b\nc\n", old, new)
 
 
 def test_pasted_line_numbers_are_pointed_out():
