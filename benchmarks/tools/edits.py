@@ -16,7 +16,16 @@ from codemate.tools.approval import decline
 from codemate.tools.tool import ToolContext
 from codemate.tools.toolbox import Toolbox
 
-REPOSITORIES = ("pallets/flask", "spf13/cobra", "expressjs/express", "jqlang/jq")
+REPOSITORIES = (
+    "pallets/flask",
+    "spf13/cobra",
+    "expressjs/express",
+    "jqlang/jq",
+    "gin-gonic/gin",
+    "google/gson",
+    "rack/rack",
+    "libuv/libuv",
+)
 UNSEEN = "mistake only in new_text"
 COLUMNS = ("cases", "unique", "right", "wrong", "refused", "plain replace")
 
@@ -24,9 +33,9 @@ COLUMNS = ("cases", "unique", "right", "wrong", "refused", "plain replace")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="*", default=REPOSITORIES, metavar="OWNER/NAME")
-    parser.add_argument("--hunks", type=int, default=250, help="from each repository")
+    parser.add_argument("--hunks", type=int, default=100, help="from each repository")
     parser.add_argument("--context", type=int, default=3, help="unchanged lines around a change")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=2)
     add_clones_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
