@@ -33,9 +33,13 @@ def function_tool(function: Callable[..., Any], *, read_only: bool = False) -> T
             fields[f"field{position}"] = (hint, declared)
     schema = create_model(function.__name__, **fields)
 
+    optional = {name for name, each in parameters.items() if each.default is not each.empty}
+
     async def run(context: ToolContext, arguments: dict[str, Any]) -> ToolResult:
+        # Models write null for an argument that they mean to leave out.
+        given = {k: v for k, v in arguments.items() if v is not None or k not in optional}
         try:
-            checked = schema.model_validate(arguments)
+            checked = schema.model_validate(given)
         except ValidationError as error:
             faults = (f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
             raise CodemateError(f"Wrong arguments: {'; '.join(faults)}.", "Call again.") from error

@@ -101,6 +101,11 @@ async def test_a_faulty_call_is_explained_to_the_model(agent, name, arguments, s
     assert said in result.text
 
 
+async def test_null_stands_for_an_argument_that_is_left_out(agent):
+    result = await agent()("run_shell", command="echo a", timeout=None, background=None)
+    assert result.text == "a\n[Exit status 0.]"
+
+
 async def test_an_outside_tools_crash_or_flood_is_contained(agent):
     def divide(by: int) -> str:
         return "line\n" * (100_000 // by)

@@ -1,4 +1,4 @@
-"""`!command` runs the user's own command line."""
+"""`!command` runs the user's own command line, and `/jobs` shows what still runs."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import os
 
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.command import command
-from codemate.engine.events import ToolFinished, ToolOutput, ToolStarted
+from codemate.engine.events import Choice, Choices, Notice, ToolFinished, ToolOutput, ToolStarted
 from codemate.engine.exchange import Exchange
 from codemate.errors import CodemateError
 from codemate.models.messages import Message, ToolCall
@@ -41,3 +41,23 @@ async def run(assistant: Assistant, exchange: Exchange, line: str) -> None:
         told = prompt("codemate.tools", "user_command", command=redact(line), output=result.text)
         session.conversation.add(Message("user", told))
         exchange.emit(ToolFinished(call.id, result))
+
+
+@command("jobs", "[stop ID]")
+async def jobs(assistant: Assistant, exchange: Exchange, text: str) -> None:
+    """List the commands that run in the background, or stop one."""
+    running = await asyncio.to_thread(lambda: exchange.session.toolbox.runner.running())
+    by_request = {f"stop {job.number}": job for job in running}
+    if job := by_request.get(" ".join(text.lower().split())):
+        await job.stop()
+        exchange.emit(Notice(f"Stopped: {job.command}"))
+    elif text:
+        raise CodemateError(f"`{text}` names no running command.", "/jobs lists them to pick from.")
+    elif running:
+        choices = (
+            Choice(f"{job.number}. {job.command}", "", f"/jobs {request}")
+            for request, job in by_request.items()
+        )
+        exchange.emit(Choices("Running in the background; pick one to stop it", tuple(choices)))
+    else:
+        exchange.emit(Notice("No command is running in the background."))

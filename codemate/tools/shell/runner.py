@@ -128,6 +128,7 @@ class Runner:
         return excerpt(text, text, tokens - _NOTE_TOKENS, job.number) + "\n"
 
     def running(self) -> list[Job]:
+        """The commands that were left in the background and have not ended."""
         return [job for job in self._jobs.values() if job.is_alive()]
 
     async def close(self) -> None:

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from codemate.engine.events import ToolFinished, ToolOutput
+from codemate.engine.events import Choices, ToolFinished, ToolOutput
 from tests.support.turns import send
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Uses POSIX commands")
@@ -39,3 +39,13 @@ async def test_an_interrupted_command_keeps_its_output_so_far(start):
 
 async def test_a_bare_mark_is_explained(start):
     assert "no command" in (await send(start(), "!")).notices
+
+
+async def test_jobs_lists_and_stops_what_was_left_running(start):
+    assistant = start()
+    await send(assistant, "!sleep 300 &")
+    [choice] = (await send(assistant, "/jobs")).of(Choices)[0].choices
+    assert choice.label == "1. sleep 300 &"
+    assert (await send(assistant, "/jobs stop 2")).outcome == "failed"
+    await send(assistant, choice.send)
+    assert "No command is running" in (await send(assistant, "/jobs")).notices
