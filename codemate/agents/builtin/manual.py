@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,9 @@ def manual_folder() -> Path:
 
 def find_sections(query: str, count: int) -> list[Section]:
     """The best matches first."""
-    words = re.findall(r"[a-z0-9]+", query.lower())[:200]
+    # These are rare in a manual, so they would outweigh the words that name the topic.
+    filler = (files(__package__) / "question_words.txt").read_text("utf-8").split()
+    words = [word for word in re.findall(r"[a-z0-9]+", query.lower())[:200] if word not in filler]
     if not words:
         return []
     sections, index = _indexed(manual_folder())

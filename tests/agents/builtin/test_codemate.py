@@ -64,6 +64,10 @@ async def test_setting_the_model_takes_effect_at_once(start):
     assert assistant.session.model is None
 
 
+def test_the_topic_outweighs_the_wording_of_a_question():
+    assert "Zed" in find_sections("how do I use it in Zed?", 1)[0].heading
+
+
 def test_query_syntax_in_a_question_is_just_words():
     assert find_sections('MCP: "servers AND (url^', 1)
 
