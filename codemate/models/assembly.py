@@ -35,9 +35,9 @@ class Assembly:
         self._state: Fields = {}
 
     @property
-    def has_begun(self) -> bool:
-        """Whether the answer itself has begun. Before that, a model may think in silence."""
-        return bool(self._answer.text or self._calls)
+    def may_pause(self) -> bool:
+        """A model may think in silence first, and Anthropic sends an argument only once whole."""
+        return bool(self._calls) or not self._answer.text
 
     def add(self, delta: Fields) -> list[TextDelta | ReasoningDelta]:
         for fragment in delta.get("tool_calls") or ():
@@ -100,11 +100,24 @@ class Assembly:
 
     def _add_state(self, delta: Fields) -> None:
         extras = delta.get("provider_specific_fields") or {}
-        for name in ("reasoning_items", "reasoning_details"):  # OpenAI's and OpenRouter's.
-            self._state.setdefault(name, []).extend(delta.get(name) or extras.get(name) or ())
+        if items := delta.get("reasoning_items"):  # OpenAI's.
+            self._state.setdefault("reasoning_items", []).extend(items)
+        for piece in delta.get("reasoning_details") or extras.get("reasoning_details") or ():
+            _add_detail(self._state.setdefault("reasoning_details", []), piece)
         if signatures := extras.get("thought_signatures"):
             kept = self._state.setdefault("provider_specific_fields", {"thought_signatures": []})
             kept["thought_signatures"] += signatures
+
+
+def _add_detail(details: list[Fields], piece: Fields) -> None:
+    """OpenRouter streams one signed block in pieces, and takes back only the whole."""
+    last = details[-1] if details else {}
+    name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    if name and all(last.get(label) == piece.get(label) for label in ("type", "index")):
+        text = (last.get(name) or "") + (piece.get(name) or "")
+        last |= {key: value for key, value in piece.items() if value} | {name: text}
+    else:
+        details.append(dict(piece))
 
 
 def _starts_another(call: _Call, call_id: str, name: str) -> bool:

@@ -56,7 +56,7 @@ async def send(
 ) -> Reply:
     """Emit the pieces and return the whole. `patience` is the longest silence in mid-answer."""
     # Before the answer, a server may load the model, read a long prompt, or think in silence.
-    waiting = patience * (10 if endpoint.is_local else 5)
+    waiting = long_pause = patience * (10 if endpoint.is_local else 5)
     assembly, loop = Assembly(), asyncio.get_running_loop()
     response, usage, finish = None, None, ""
     try:
@@ -74,7 +74,7 @@ async def send(
                     finish = choice.finish_reason or finish
                     for event in assembly.add(choice.delta.model_dump(warnings=False)):
                         emit(event)
-                waiting = patience if assembly.has_begun else waiting
+                waiting = long_pause if assembly.may_pause else patience
                 deadline.reschedule(loop.time() + waiting)
     except TimeoutError as error:
         if not finish:  # Otherwise only the count of tokens is missing.

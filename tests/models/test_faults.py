@@ -71,7 +71,8 @@ async def test_retries_are_bounded_and_the_model_works_afterwards(serve, kind):
 @each_format
 @pytest.mark.parametrize("fault", ["drop", "end", "error", "stall"])
 async def test_a_stream_that_fails_half_way_leaves_nothing_behind(serve, kind, fault):
-    broken = Answer("Half an ", (("read_file", {"path": "a.py"}),), fault=fault)
+    calls = () if fault == "stall" else (("read_file", {"path": "a.py"}),)
+    broken = Answer("Half an ", calls, fault=fault)
     server = serve(kind, broken, "A whole answer.")
     streamed = await ask(
         model_at(server, stall_timeout=0.5 if fault == "stall" else 60), tools=TOOLS

@@ -177,6 +177,25 @@ async def test_providers_in_openais_format_get_their_route_and_key(serve, name, 
     assert server.chats[0].headers[header].endswith("their-own-key")
 
 
+async def test_openrouter_gets_its_signed_reasoning_back_in_one_piece(serve):
+    head = {"type": "reasoning.text", "index": 0}
+
+    class OpenRouter(OpenAI):
+        def events(self, answer):
+            for text in ("Read ", "both."):
+                yield self.chunk({"reasoning": text, "reasoning_details": [head | {"text": text}]})
+            yield self.chunk({"reasoning_details": [head | {"signature": SIGNATURE}]})
+            yield from super().events(answer)
+
+    server = serve(OpenRouter, Answer("", CALLS))
+    model = model_at(server, "openrouter/anthropic/claude-sonnet-4.6")
+    streamed = await ask(model, tools=TOOLS)
+    await ask(model, with_results(streamed.reply.message), TOOLS)
+    whole = head | {"text": "Read both.", "signature": SIGNATURE}
+    assert streamed.reasoning == "Read both."
+    assert server.chats[1].body["messages"][2]["reasoning_details"] == [whole]
+
+
 async def test_reasoning_between_tags_is_shown_apart(serve):
     streamed = await ask(model_at(serve(OpenAI, "<think> Count them. </think>\n\nTwo.")))
     assert (streamed.reasoning.strip(), streamed.reply.message.text) == ("Count them.", "Two.")
