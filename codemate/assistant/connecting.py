@@ -43,7 +43,7 @@ async def from_server(user: Interviewer, address: str = "") -> Candidate:
     """For a model of an OpenAI-compatible server, or of an Ollama on another machine."""
     address = address or await user.ask("What is the server's URL?", "http://localhost:8080/v1")
     base = server_url(address, "That")
-    pasted = await user.ask("Paste its key, or press Enter if it needs none.", "", secret=True)
+    pasted = await user.ask("Paste its key, or press Enter if it needs none.", "API key", secret=True)
     key = clean_key(pasted) if pasted else ""
     base, names = await asyncio.to_thread(_explore, base, key)
     if len(names) == 1:

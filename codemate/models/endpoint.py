@@ -110,6 +110,8 @@ def variable_key(place: Endpoint) -> Key | None:
     is_named = bool(named) and _root(server_url(named)) == _root(place.base)
     if is_named and (key := key_from(SERVER_KEY)):
         return key
+    if is_named and not provider.keys:
+        return key_from(f"{provider.id.upper()}_API_KEY")  # As litellm names them.
     key = key_from(*provider.keys)
     if place.base == own_base or _is_own_domain(place):
         return key

@@ -19,6 +19,9 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 Work = Callable[[Any], Coroutine[Any, Any, Result]]
 
+CONNECT_SECONDS = 10.0
+
+_TAKE_A_CLIENT = ("anthropic", "deepseek", "gemini", "groq", "mistral", "ollama_chat", "openrouter")
 _starting = threading.Lock()
 
 
@@ -62,6 +65,29 @@ def load_litellm() -> Any:
         logger.handlers = [logging.NullHandler()]
         logger.setLevel(logging.WARNING)
     return litellm
+
+
+def time_limits(litellm: Any, provider: str, seconds: float) -> dict[str, Any]:
+    """The arguments of a chat request that may take `seconds`, but must connect soon.
+
+    A blocked host or a wrong scheme would otherwise be waited for as long as a slow model.
+    """
+    import httpx
+
+    if litellm.supports_httpx_timeout(provider):
+        return {"timeout": httpx.Timeout(seconds, connect=CONNECT_SECONDS)}
+    return {"timeout": seconds} | ({"client": _client()} if provider in _TAKE_A_CLIENT else {})
+
+
+@cache
+def _client() -> Any:
+    """For most providers litellm takes one number for every phase, so a hook sets it apart."""
+    from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
+
+    async def limit_connecting(request: Any) -> None:
+        request.extensions["timeout"] = request.extensions["timeout"] | {"connect": CONNECT_SECONDS}
+
+    return AsyncHTTPHandler(event_hooks={"request": [limit_connecting]})
 
 
 @cache

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from codemate.errors import CodemateError
@@ -34,9 +35,12 @@ class Key:
         return f"the key in {self.variable}" if self.variable else "the key that you pasted"
 
 
+@cache
 def provider_variables() -> frozenset[str]:
     """The variables that hold a model provider's key, which commands and servers must not see."""
-    return frozenset([SERVER_KEY, *(name for p in providers().values() for name in p.keys)])
+    others = Path(__file__).with_name("other_keys.txt").read_text("utf-8")
+    known = (name for provider in providers().values() for name in provider.keys)
+    return frozenset([SERVER_KEY, *known, *re.findall(r"^\w+", others, re.MULTILINE)])
 
 
 def key_from(*variables: str) -> Key | None:

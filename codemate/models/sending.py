@@ -10,6 +10,7 @@ from codemate.models.catalog import Facts
 from codemate.models.chat import ModelEvent, Reply, Usage
 from codemate.models.endpoint import Endpoint
 from codemate.models.faults import PassingError, StalledError
+from codemate.models.gateway import time_limits
 from codemate.models.providers import OLLAMA
 
 _NO_KEY = "no-key"
@@ -66,7 +67,7 @@ async def send(
                 **options,
                 stream=True,
                 stream_options={"include_usage": True},
-                timeout=max(waiting, _LONGEST_SILENCE),
+                **time_limits(litellm, endpoint.provider.id, max(waiting, _LONGEST_SILENCE)),
             )
             async for chunk in response:
                 usage = getattr(chunk, "usage", None) or usage

@@ -1,6 +1,7 @@
 """Each fault of a provider, in each format, through the real litellm."""
 
 import asyncio
+import socket
 import time
 from contextlib import aclosing
 from email.utils import formatdate
@@ -8,6 +9,7 @@ from email.utils import formatdate
 import pytest
 
 from codemate.errors import CodemateError
+from codemate.models import gateway, servers
 from codemate.models.chat import RefusedRequestError, Retrying
 from codemate.models.choosing import open_model
 from codemate.models.messages import ImageData, Message
@@ -102,6 +104,16 @@ async def test_a_dead_endpoint_is_named_with_its_mend(serve, kind, dead_endpoint
     )
     assert f"{dead_endpoint}. Tried 3 times." in error.cause
     assert error.mend.startswith("Start")
+
+
+@pytest.mark.parametrize("name", ["openai/own", "anthropic/own", "gemini/own", "deepseek/own"])
+async def test_a_connection_that_is_never_completed_is_given_up_soon(monkeypatch, name):
+    monkeypatch.setattr(gateway, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(servers, "_PATIENCE", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        base = f"https://127.0.0.1:{mute.getsockname()[1]}"
+        error = await failure(open_model(name, Settings(model=name, api_base=base, max_retries=0)))
+    assert error.cause == f"Could not connect to {base}."
 
 
 @pytest.mark.parametrize(

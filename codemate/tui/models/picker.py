@@ -54,6 +54,7 @@ class ModelPicker(ModalScreen[bool]):
         self._is_listing = self._is_downloaded = False
         self._is_home = True
         self._rows: list[Row] = []
+        self._marked: int | None = None
         self._filled_for = ""
         self._draft = ""
         self._options: Mapping[str, str] = {}
@@ -63,7 +64,7 @@ class ModelPicker(ModalScreen[bool]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Model"
-            dialog.border_subtitle = "↑↓ move · Enter choose · Esc back"
+            dialog.border_subtitle = "Enter picks · Esc goes back"
             yield from (self._question, self._input, self._list, self._status)
 
     def on_mount(self) -> None:
@@ -123,8 +124,13 @@ class ModelPicker(ModalScreen[bool]):
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         event.stop()
+        place = self._list.highlighted
+        for number, row in enumerate(self._rows):
+            if number in (place, self._marked):
+                content = row.content(is_marked=number == place)
+                self._list.replace_option_prompt_at_index(number, content)
+        self._marked = place
         if self._is_home and not self._status.has_class("failed"):
-            place = self._list.highlighted
             is_builtin = place is not None and self._rows[place].value == "builtin"
             about = CAVEAT if has_local_extra() else f"Add it with: {install_command()}"
             self._say(about if is_builtin else "")
@@ -168,9 +174,7 @@ class ModelPicker(ModalScreen[bool]):
 
     def _go_home(self) -> None:
         self._is_home, self._options, self._draft = True, {}, ""
-        model = self._session.model
-        question = f"In use: {model.name}" if model else "How should codemate answer?"
-        self._show(question, "Type to search all models")
+        self._show("How should codemate answer?", "Type to search all models")
 
     def _show(
         self, question: str, example: str, *, secret: bool = False, busy: bool = False
@@ -195,7 +199,7 @@ class ModelPicker(ModalScreen[bool]):
         else:
             self._rows = option_rows(typed, self._options)
         values = [row.value for row in self._rows]
-        self._list.set_options(row.content for row in self._rows)
+        self._list.set_options(row.content() for row in self._rows)
         self._list.display = bool(values)
         self._list.highlighted = values.index(marked) if marked in values else 0 if values else None
         self._filled_for = typed
@@ -223,8 +227,8 @@ class ModelPicker(ModalScreen[bool]):
         if isinstance(event, Loading):
             self._say(event.text)
         else:
+            self._say(event.reason)
             self._retry = event.reason, time.monotonic() + event.seconds
-            self._count_down()
 
     def _count_down(self) -> None:
         if self._retry:
@@ -235,4 +239,5 @@ class ModelPicker(ModalScreen[bool]):
     def _say(self, text: str, *, failed: bool = False) -> None:
         self._retry = None
         self._status.update(printable(f"Failed: {text}" if failed else text))
+        self._status.display = bool(text)
         self._status.set_class(failed, "failed")

@@ -8,6 +8,7 @@ from textual.content import Content
 
 from codemate.models.builtin import DOWNLOAD_SIZE
 from codemate.models.offers import Offer, matching
+from codemate.models.providers import qualified
 from codemate.models.worker import has_local_extra
 from codemate.workspace.text import printable
 
@@ -23,10 +24,10 @@ class Row:
     title: str
     detail: str = ""
 
-    @property
-    def content(self) -> Content:
+    def content(self, *, is_marked: bool = False) -> Content:
+        mark = ("❯ " if is_marked else "  ", "$primary")
         gap = " " * max(_TITLE_WIDTH + 2 - cell_len(self.title), 2)
-        return Content.assemble(printable(self.title), gap, (printable(self.detail), "dim"))
+        return Content.assemble(mark, printable(self.title), gap, (printable(self.detail), "dim"))
 
 
 def home_rows(
@@ -35,13 +36,15 @@ def home_rows(
     """The ways to connect and the models, as far as they match what was typed."""
     if "://" in typed:
         return [Row(typed, "Connect to this server")]
-    rows = [
-        way for way in _ways(is_downloaded) if typed.lower() in f"{way.value} {way.title}".lower()
-    ]
+    rows = [way for way in _ways(is_downloaded) if typed.lower() in f"{way.value} {way.title}".lower()]
     found = matching(offers, typed) if typed else [o for o in offers if not o.needs_key]
     for offer in sorted(found, key=lambda offer: offer.name != typed)[:_MOST_ROWS]:
-        in_use = "in use · " if offer.name == current else ""
-        rows.append(Row(offer, offer.name, in_use + offer.detail))
+        rows.append(Row(offer, offer.name, offer.detail))
+    if not typed and current not in ("", "none", "builtin"):
+        # First, so that a hasty Enter changes nothing.
+        summary = next((o.facts.summary() for o in offers if o.name == qualified(current)), "")
+        others = [row for row in rows if row.title != qualified(current)]
+        return [Row(current, current, f"in use · {summary}".strip(" ·")), *others]
     is_full_name = "/" in typed.rstrip("/") and (" " not in typed or typed.startswith("builtin/"))
     if is_full_name and not any(offer.name == typed for offer in found):
         # A name that is merely like a listed one must not switch to that one.

@@ -41,7 +41,7 @@ async def chosen_after_restart(start):
 
 async def test_the_built_in_model_is_preselected_and_search_only_is_kept(first_run, start):
     async with first_run() as screen:
-        await screen.sees("Built-in model", "Paste an API key", "OpenAI-compatible URL")
+        await screen.sees("❯ Built-in model", "Paste an API key", "OpenAI-compatible URL")
         await screen.sees("simple questions" if worker.has_local_extra() else "Add it with")
         screen.press("down", "down", "down", "enter")
         await closes(screen)
@@ -142,6 +142,17 @@ async def test_escape_ends_a_trial_that_hangs(first_run, serve, monkeypatch):
         await screen.sees("How should codemate answer?")
         assert await asyncio.to_thread(server.hung_up.wait, 30)
         assert screen.session.model is None
+
+
+async def test_the_model_in_use_comes_first_so_that_enter_keeps_it(start, serve):
+    server = serve(OpenAI, "OK")
+    app = CodemateApp(start(flags={"model": server.model, "api_base": server.url}), "/model")
+    async with app.run_test(size=(80, 24)) as pilot:
+        screen = Driver(app, pilot)
+        await screen.sees("❯ openai/gpt-4o", "in use · 128k window")
+        screen.press("enter")
+        await closes(screen)
+    assert len(server.chats) == 1
 
 
 async def test_a_search_shows_window_and_price_and_asks_for_a_missing_key(first_run):
