@@ -43,7 +43,9 @@ async def from_server(user: Interviewer, address: str = "") -> Candidate:
     """For a model of an OpenAI-compatible server, or of an Ollama on another machine."""
     address = address or await user.ask("What is the server's URL?", "http://localhost:8080/v1")
     base = server_url(address, "That")
-    pasted = await user.ask("Paste its key, or press Enter if it needs none.", "API key", secret=True)
+    pasted = await user.ask(
+        "Paste its key, or press Enter if it needs none.", "API key", secret=True
+    )
     key = clean_key(pasted) if pasted else ""
     base, names = await asyncio.to_thread(_explore, base, key)
     if len(names) == 1:
@@ -67,8 +69,6 @@ def _explore(base: str, key: str) -> tuple[str, list[str]]:
     for provider, url in dict.fromkeys(
         [(OLLAMA, root), ("openai", base), ("openai", f"{root}/v1")]
     ):
-        models = served_models(with_key(Endpoint(f"{provider}/", url), key))
-        # llama.cpp imitates Ollama's list, but leaves the sizes out.
-        if models and (provider != OLLAMA or any(facts.parameters for facts in models.values())):
+        if models := served_models(with_key(Endpoint(f"{provider}/", url), key)):
             return url, list(models)
     return base, []

@@ -64,8 +64,8 @@ def _changes(candidate: Candidate, settings: Settings) -> dict[str, object]:
     servers = {}
     # `api_base` must not follow the user to another provider, but they may want to come back.
     keeps_base = bool(base) and base == configured_base(name, settings)
-    if not keeps_base and (left := configured_base(settings.model, settings)) and settings.model:
-        servers[qualified(settings.model, on_server=True)] = left
+    if settings.api_base and not keeps_base:
+        servers[_name_on_server(settings.model)] = settings.api_base
     if name not in ("none", "builtin"):
         name = qualified(name, on_server=bool(base))
     if base or name in settings.servers:
@@ -100,19 +100,25 @@ def _keep(session: Session, key: str) -> str:
         notes.append(f"The key is stored in {store_key(endpoint.owner, key)}.")
         if rival := variable_key(endpoint):
             notes.append(f"From the next start, {rival.variable} is used while it is set.")
-    stored = {name.lower(): value for name, value in read_toml(user_config(project)).items()}
+    written = read_toml(user_config(project))
+    stored = {name.lower().replace("-", "_"): value for name, value in written.items()}
     servers = dict(stored.get("servers", {}))
     if settings.model in settings.servers:
         servers[settings.model] = settings.servers[settings.model]
     drops_base = bool(stored.get("api_base")) and not settings.api_base
-    if drops_base and stored.get("model"):
-        servers.setdefault(qualified(stored["model"], on_server=True), stored["api_base"])
+    if drops_base:
+        servers.setdefault(_name_on_server(stored.get("model", "")), stored["api_base"])
     if servers != stored.get("servers", {}):
         save_setting(project, "servers", servers)
     if drops_base:
         save_setting(project, "api_base", "")
     save_setting(project, "model", settings.model)
     return " ".join(notes)
+
+
+def _name_on_server(model: str) -> str:
+    """With no model named, the bare prefix still has `/model` list the server's models."""
+    return qualified("" if model == "none" or is_builtin(model) else model, on_server=True)
 
 
 def _overruled(session: Session) -> str:

@@ -58,7 +58,10 @@ class HostedModel:
                     async for event in events:
                         yield event
                 return
-            except PassingError as fault:
+            except CodemateError as fault:
+                if not isinstance(fault, PassingError):
+                    self._known = None  # The user may now pull the model, or change the server.
+                    raise
                 retry = plan_retry(fault, tries, self._settings.max_retries)
                 if isinstance(fault, StalledError):
                     patience += self._settings.stall_timeout

@@ -32,7 +32,9 @@ def served_models(endpoint: Endpoint, patience: float = _PATIENCE) -> dict[str, 
     """The chat models at `endpoint` by their full names; none when it does not say. Blocks."""
     provider = endpoint.provider.id
     if provider == OLLAMA:
-        entries = _items(_ask(endpoint, f"{endpoint.base}/api/tags", patience=patience), "models")
+        tags = _ask(endpoint, f"{endpoint.base}/api/tags", patience=patience)
+        # llama.cpp imitates this list, with OpenAI's beside it, but not Ollama's replies.
+        entries = [] if "data" in tags else _items(tags, "models")
         models = {entry.get("name"): _tag_facts(entry) for entry in entries if _is_chat(entry)}
     else:
         models = {e.get("id"): _entry_facts(e) for e in _model_entries(endpoint, patience)}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from codemate.errors import CodemateError
 from codemate.models.catalog import listed_facts
 from codemate.models.chat import RefusedRequestError
 from codemate.models.choosing import ModelChoice, choose_model, open_model
@@ -12,6 +13,7 @@ from codemate.models.providers import providers
 from codemate.workspace.settings import Settings
 from tests.support.providers.asking import ask, model_at
 from tests.support.providers.formats import Anthropic, Ollama, OpenAI
+from tests.support.providers.server import Refusal
 
 
 def tags(**sizes):
@@ -126,6 +128,15 @@ async def test_a_prompt_that_ollama_would_cut_is_handed_back_to_be_fitted(serve)
     with pytest.raises(RefusedRequestError) as raised:
         await ask(model_at(server), [Message("user", "word " * 10_000)])
     assert (raised.value.part, raised.value.window, server.chats) == ("length", 8192, [])
+
+
+async def test_a_model_that_is_pulled_after_a_failure_is_looked_up_afresh(serve):
+    server = serve(Ollama, Refusal(404, "model not found"))
+    model = model_at(server)
+    with pytest.raises(CodemateError, match="ollama pull"):
+        await ask(model)
+    server.pages = shown(8192)
+    assert (await model.describe()).window == 8192
 
 
 async def test_ollama_says_what_its_model_can_do(serve):

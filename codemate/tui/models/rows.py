@@ -36,7 +36,9 @@ def home_rows(
     """The ways to connect and the models, as far as they match what was typed."""
     if "://" in typed:
         return [Row(typed, "Connect to this server")]
-    rows = [way for way in _ways(is_downloaded) if typed.lower() in f"{way.value} {way.title}".lower()]
+    rows = [
+        way for way in _ways(is_downloaded) if typed.lower() in f"{way.value} {way.title}".lower()
+    ]
     found = matching(offers, typed) if typed else [o for o in offers if not o.needs_key]
     for offer in sorted(found, key=lambda offer: offer.name != typed)[:_MOST_ROWS]:
         rows.append(Row(offer, offer.name, offer.detail))

@@ -67,6 +67,15 @@ async def test_the_choice_and_the_server_left_behind_outlast_a_restart(
     assert "# Mine" in user_config(project).read_text()
 
 
+async def test_a_server_with_no_model_named_is_not_lost_either(start, serve, claude, project):
+    own = serve(OpenAI, "From the box.", pages={"/v1/models": {"data": [{"id": "own"}]}})
+    write_config(project, f'API-Base = "{own.url}"\n')
+    await send(start(), f"/model {claude.model}")
+    assert (await send(assistant := start(), "a question")).text == "From Claude."
+    await send(assistant, "/model own")
+    assert (await send(assistant, "a question")).text == "From the box."
+
+
 async def test_a_server_is_named_once_and_its_other_models_are_then_found(start, serve):
     own = serve(OpenAI, "Yes.", pages={"/v1/models": {"data": [{"id": "a"}, {"id": "org/b.1"}]}})
     await send(start(), f"/model a {own.url}")
