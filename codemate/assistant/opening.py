@@ -3,13 +3,14 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from codemate.assistant.assistant import Assistant
-from codemate.engine.archive import open_conversation
-from codemate.engine.session import Session
 from codemate.workspace.project import open_project
 from codemate.workspace.settings.loading import load_settings
 from codemate.workspace.trust import recorded_trust
+
+if TYPE_CHECKING:
+    from codemate.assistant.assistant import Assistant
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,13 @@ class Options:
     resume: str | None = None
 
 
-def open_assistant(options: Options, *, interactive: bool = False) -> Assistant:
+def open_assistant(options: Options, *, interactive: bool = False) -> "Assistant":
     """Loads nothing heavy. Unless it is `interactive`, it learns only when a variable says so."""
+    # Imported here, so that the app can paint before they load.
+    from codemate.assistant.assistant import Assistant
+    from codemate.engine.archive import open_conversation
+    from codemate.engine.session import Session
+
     project = open_project(options.folder)
     trusted = options.trust or bool(recorded_trust(project))
     flags = dict(options.flags)

@@ -1,6 +1,7 @@
 """The `codemate` program."""
 
 import difflib
+import gc
 import io
 import logging
 import sys
@@ -119,6 +120,8 @@ def program(
 def _open_interface(options: "Options", first_message: str) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise click.UsageError("The interface needs a terminal. In a script, use -p TEXT.")
+
+    gc.disable()  # Imports make no garbage worth collecting; `launch` turns it on again.
 
     from codemate.cli.trusting import ask_for_trust
     from codemate.tui.launch import launch

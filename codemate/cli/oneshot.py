@@ -4,7 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 
 import click
 
@@ -40,7 +40,8 @@ def run_once(options: Options, text: str, output_format: str) -> int:
     if not session.trusted and (ignored := needing_trust(session.project)):
         printer.show(Notice(f"Ignoring {', '.join(ignored)}: add --trust to trust this folder."))
     attachments = [Attachment("standard input", piped)] if piped.strip() else []
-    return asyncio.run(_run(assistant, text, attachments, printer))
+    with redirect_stdout(sys.stderr):  # An agent's own print() must not end up in the result.
+        return asyncio.run(_run(assistant, text, attachments, printer))
 
 
 async def _run(

@@ -30,6 +30,7 @@ class TextPrinter:
     """
 
     def __init__(self) -> None:
+        self._output = sys.stdout
         self._reply: list[turn.Event] = []
         self._sources: list[Passage] = []
         self._answered = False
@@ -44,38 +45,47 @@ class TextPrinter:
         elif not isinstance(event, turn.Reasoning | turn.Progress | turn.MemoriesUsed):
             self._print_reply()
         if result := _result_line(event):
-            click.echo(printable(result))
+            self._print(result)
         if remark := _remark(event):
-            click.echo(printable(remark), file=sys.stderr)
+            click.echo(printable(remark), err=True)
 
     def finish(self) -> None:
         self._print_reply()
         if self._answered and self._sources:
             places = "".join(f"\n  {passage.location}" for passage in self._sources)
-            click.echo(printable(f"\nSources:{places}"))
+            self._print(f"\nSources:{places}")
         elif self._sources:
             quoted = (f"{passage.location}\n{passage.text.rstrip()}" for passage in self._sources)
-            click.echo(printable("\n\n".join(quoted)))
+            self._print("\n\n".join(quoted))
+
+    def _print(self, text: str) -> None:
+        click.echo(printable(text), self._output)
 
     def _print_reply(self) -> None:
         if self._preview:
             self._preview.stop()
             self._preview = None
         if text := answer_text(self._reply).rstrip():
-            click.echo("\n" * self._answered + printable(text))
+            self._print("\n" * self._answered + text)
             self._answered = True
         self._reply.clear()
 
     def _start_preview(self) -> None:
-        if self._preview or not sys.stdout.isatty():
+        if self._preview or not self._output.isatty():
             return
+        from rich.console import Console
         from rich.live import Live
         from rich.text import Text
 
         def latest_lines() -> Text:
             return Text("\n".join(printable(answer_text(self._reply)).split("\n")[-12:]))
 
-        self._preview = Live(get_renderable=latest_lines, transient=True, refresh_per_second=12)
+        self._preview = Live(
+            console=Console(file=self._output),
+            get_renderable=latest_lines,
+            transient=True,
+            refresh_per_second=12,
+        )
         self._preview.start()
 
 
@@ -83,6 +93,7 @@ class JsonPrinter:
     """One object at the end. When `streaming`, also one line for each event before it."""
 
     def __init__(self, session: Session, *, streaming: bool) -> None:
+        self._output = sys.stdout
         self._session = session
         self._streaming = streaming
         self._events: list[turn.Event] = []
@@ -90,7 +101,7 @@ class JsonPrinter:
     def show(self, event: turn.Event) -> None:
         self._events.append(event)
         if self._streaming and (line := event_json(event)):
-            _print_json(line)
+            self._print(line)
         if remark := _remark(event):
             click.echo(printable(remark), err=True)
 
@@ -115,11 +126,11 @@ class JsonPrinter:
             "memory_changes": [change.to_json() for change in changes],
             "metadata": dict(done.metadata),
         }
-        _print_json({"type": "done", **result} if self._streaming else result)
+        self._print({"type": "done", **result} if self._streaming else result)
 
-
-def _print_json(value: object) -> None:
-    click.echo(encodable(json.dumps(value, ensure_ascii=False, default=str)).encode())
+    def _print(self, value: object) -> None:
+        line = encodable(json.dumps(value, ensure_ascii=False, default=str))
+        click.echo(line.encode(), self._output)  # JSON is UTF-8 whatever the locale.
 
 
 def _result_line(event: turn.Event) -> str:

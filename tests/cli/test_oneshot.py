@@ -104,3 +104,10 @@ def test_the_completion_script_calls_back_and_gets_commands(repo, shell):
     words = {"COMP_WORDS": "codemate memory rec", "COMP_CWORD": "rec" if shell == "fish" else "2"}
     ran = run_codemate(repo, env=words | {"_CODEMATE_COMPLETE": f"{shell}_complete"})
     assert "recall" in ran.stdout
+
+
+def test_an_agents_own_printing_stays_out_of_the_result(repo):
+    source = "from codemate import agent\n@agent()\nasync def loud(turn):\n    'Loud'\n    print('noise')"
+    write_files(repo, {".codemate/agents/loud.py": source})
+    ran = run_codemate(repo, "--trust", "-p", "@loud", "--output-format", "json")
+    assert (json.loads(ran.stdout)["outcome"], "noise" in ran.stderr) == ("finished", True)
