@@ -107,7 +107,7 @@ def test_the_completion_script_calls_back_and_gets_commands(repo, shell):
 
 
 def test_an_agents_own_printing_stays_out_of_the_result(repo):
-    source = "from codemate import agent\n@agent()\nasync def loud(turn):\n    'Loud'\n    print('noise')"
+    source = "import codemate\n@codemate.agent()\nasync def loud(turn):\n 'Loud'\n print('noise')"
     write_files(repo, {".codemate/agents/loud.py": source})
     ran = run_codemate(repo, "--trust", "-p", "@loud", "--output-format", "json")
     assert (json.loads(ran.stdout)["outcome"], "noise" in ran.stderr) == ("finished", True)
