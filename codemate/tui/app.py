@@ -60,6 +60,11 @@ class CodemateApp(App[None], inherit_bindings=False):
         if changed := keymap(self.pending.settings):
             self.set_keymap(changed)
 
+    def on_app_focus(self) -> None:
+        """The user may have changed memories elsewhere."""
+        if self.pending.is_open:
+            self.chat.status.update()
+
     def on_ready(self) -> None:
         if not gc.isenabled():  # The launch turned it off.
             gc.freeze()  # What has been loaded stays, and later collections need not visit it.

@@ -19,20 +19,20 @@ class Turns:
         self.running = False
         self.approval: Approval | None = None
         self._chat = chat
-        self._interrupted = False
 
     def send(self, typed: str) -> None:
+        chat = self._chat
         self.queued.append(typed)
         if self.running:
-            self._chat.activity.redraw()
+            chat.activity.redraw()
         else:
-            self.running, self._interrupted = True, False
-            self._chat.run_worker(self._run_queue())
-        self._chat.panes.reveal_transcript(self._chat.composer.prompt)
-        self._chat.transcript.follow()
+            self.running = True
+            chat.run_worker(self._run_queue())
+        chat.panes.reveal_transcript(chat.composer.prompt)
+        chat.transcript.follow()
 
     def interrupt(self) -> None:
-        self._interrupted = True
+        self._give_back()
         self._chat.pending.assistant.interrupt()
 
     def take_queued(self) -> str:
@@ -44,22 +44,23 @@ class Turns:
     async def _run_queue(self) -> None:
         from codemate.tui.routing import show_turn
 
-        chat, started = self._chat, time.monotonic()
-        while self.queued and not self._interrupted:
+        chat, started, outcome = self._chat, time.monotonic(), "interrupted"
+        while self.queued:
             typed = self.queued.pop(0)
             chat.activity.start()
             outcome = await show_turn(chat, typed)
             chat.status.update()
             if outcome == "failed":
                 self.queued.insert(0, typed)
-            if outcome != "finished":
-                break
-        if self.queued:
-            chat.composer.give_back(self.take_queued())
+                self._give_back()
         self.running = False
         chat.activity.stop()
-        if not self._interrupted and time.monotonic() - started >= LONG_TURN_SECONDS:
+        if outcome != "interrupted" and time.monotonic() - started >= LONG_TURN_SECONDS:
             self._ring()
+
+    def _give_back(self) -> None:
+        if self.queued:
+            self._chat.composer.give_back(self.take_queued())
 
     async def approve(self, request: "ApprovalRequest") -> "Decision":
         from codemate.tui.approval import Approval
