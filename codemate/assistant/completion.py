@@ -14,6 +14,7 @@ from codemate.workspace.text import printable
 
 LIMIT = 50
 _CANDIDATES = 400
+_SCATTERED = 4  # The rank of a name that holds the letters, but not side by side.
 _LISTING_LIFE = 5.0
 # Chinese and Japanese put no space before a mention; an e-mail address has a letter there.
 _MENTION = re.compile(r'(?<![A-Za-z0-9_.+@-])[@＠](?:"([^"\n]{0,200})|([^\s"@＠]{0,200}))\Z')
@@ -135,8 +136,10 @@ class Completer:
             for name, agent in (self._assistant.registry.agents.items() if at_start else ())
         ]
         found = [*_best(offered, query), *self._places(query, "@"), *self._symbols(query)]
-        lowered = query.lower()
-        found.sort(key=lambda one: _rank(lowered, one.label.lower().removeprefix("@"))[0])
+        ranks = {one: _rank(query.lower(), one.label.lower().removeprefix("@")) for one in found}
+        found.sort(key=lambda one: ranks[one][0])
+        if found and ranks[found[0]][0] < _SCATTERED:  # Beside a real match, loose ones are noise.
+            found = [one for one in found if ranks[one] < (_SCATTERED, 2 * len(query))]
         return tuple(found[:LIMIT])
 
     def _places(self, query: str, mark: str) -> Iterable[Completion]:
@@ -178,9 +181,9 @@ def _rank(query: str, name: str) -> tuple[int, int]:
     for letter in reversed(query):
         position = name.rfind(letter, 0, position)
         if position < 0:
-            return 5, 0
+            return _SCATTERED + 1, 0
         end = position if end == len(name) else end
-    return 4, end - position
+    return _SCATTERED, end - position
 
 
 def _prominence(path: str) -> int:

@@ -20,7 +20,7 @@ from codemate.tui.drawing.lines import BLANK, Line, link_at, restyle, text_of
 from codemate.tui.panel import Followed
 from codemate.tui.themes import paint
 
-_FRAME = 1 / 25
+_FRAME = 1 / 16
 
 
 class Entry:
@@ -150,7 +150,7 @@ class Sheet(ScrollView, can_focus=False):
         if (selection := self.text_selection) and (span := selection.get_span(y)):
             start, end = span
             line = restyle(line, start, len(text_of(line)) if end < 0 else end, "selection")
-        width, base = self.size.width, self.visual_style.rich_style
+        width, base = self._width + 1, self.visual_style.rich_style
         key = (y, width, line)
         if (strip := self._strips.get(key)) is None:
             strip = paint(line, self.app.theme, base).apply_offsets(0, y)

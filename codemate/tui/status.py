@@ -57,16 +57,15 @@ class StatusLine(Panel):
         name = session.model.name if session.model else session.model_choice.name
         name = "no model" if name in ("", "none") else name
         rest = [span for fact in self._facts() for span in (_DOT, fact)]
-        room = width - width_of([mode, _DOT, *rest])
-        if len(name) > room:
-            name = name.rpartition("/")[2]
-        left = [mode, _DOT, *clip([Span(name, "muted", "model")], max(room, 10)), *rest]
-        memory = key_hint(self._keys, "memory", "memory")
         palette = key_hint(self._keys, "palette", "help")
-        for hints in ((*memory, Span("  "), *palette), palette):
-            if width_of(left) + 2 + width_of(hints) <= width:
-                return [spread(left, hints, width)]
-        return [clip(left, width)]
+        both = (*key_hint(self._keys, "memory", "memory"), Span("  "), *palette)
+        room = width - width_of([mode, _DOT, *rest])
+        short = name.rpartition("/")[2]
+        for shown, hints in ((name, both), (name, palette), (short, palette), (short, ())):
+            if len(shown) + 2 + width_of(hints) <= room or not hints:
+                break
+        model = clip([Span(shown, "muted", "model")], max(room, 10))
+        return [spread([mode, _DOT, *model, *rest], hints, width)]
 
     def _facts(self) -> list[Span]:
         index, used = self._pending.session.index.status, self._pending.session.context_used

@@ -30,6 +30,7 @@ class Turns:
             chat.run_worker(self._run_queue())
         chat.panes.reveal_transcript(chat.composer.prompt)
         chat.transcript.follow()
+        chat.status.flash("", 0)
 
     def interrupt(self) -> None:
         self._give_back()

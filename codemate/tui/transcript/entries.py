@@ -164,12 +164,12 @@ class Suggested(Entry):
         self._keys = keys
 
     def draw(self, width: int) -> list[Line]:
-        lines = [
-            clip([Span("→ ", "primary"), Span(prompt, "", Words("draft", prompt))], width - 2)
-            for prompt in self.prompts
-        ]
-        hint = Span(f"{self._keys['complete'].short_label} takes the next one", "muted")
-        return indent([*lines, clip([*MARGIN, hint], width - 2)], MARGIN)
+        lines: list[Line] = []
+        for prompt in self.prompts:
+            hint = () if lines else (*MARGIN, *key_hint(self._keys, "complete", "takes it"))
+            words = [Span("→ ", "primary"), Span(prompt, "", Words("draft", prompt))]
+            lines.append((*clip(words, width - 2 - width_of(hint)), *hint))
+        return indent(lines, MARGIN)
 
 
 class Picture(Entry):

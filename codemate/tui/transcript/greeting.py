@@ -63,14 +63,14 @@ class Greeting(Entry):
         return [("Left unfinished", tasks), ("Try", suggestions), (heading, last)]
 
     def _hints(self) -> list[Span]:
-        marks = {"@": "agents, files, symbols", "/": "commands", "!": "shell"}
+        marks = {"@": "agents, files", "/": "commands", "!": "shell"}
         spans = []
         for mark, words in marks.items():
             spans += [
                 Span(mark, "key", Words("draft", mark)),
                 Span(f" {words}   ", "muted", Words("draft", mark)),
             ]
-        return [*spans, *key_hint(self._keys, "complete", "take a suggestion")]
+        return [*spans, *key_hint(self._keys, "complete", "suggestions"), Span("   "), *key_hint(self._keys, "palette", "help")]
 
 
 def _row(mark: str, text: str, note: str, prompt: str) -> Line:
