@@ -18,7 +18,8 @@ from tests.support.screen import running
 ANSWER = """\
 ## 签名
 
-**注意：**`sign_cookie` 用 HMAC 对会话 cookie 签名（shop/sessions.py:4-6），客户端可以读取但不能修改其中的\
+**注意：**`sign_cookie` 用 HMAC 对会话 cookie 签名（shop/sessions.py:4-6），\
+客户端可以读取但不能修改其中的\
 内容。セッションは暗号化されません。
 
 ```python

@@ -70,7 +70,12 @@ class Greeting(Entry):
                 Span(mark, "key", Words("draft", mark)),
                 Span(f" {words}   ", "muted", Words("draft", mark)),
             ]
-        return [*spans, *key_hint(self._keys, "complete", "suggestions"), Span("   "), *key_hint(self._keys, "palette", "help")]
+        return [
+            *spans,
+            *key_hint(self._keys, "complete", "suggestions"),
+            Span("   "),
+            *key_hint(self._keys, "palette", "help"),
+        ]
 
 
 def _row(mark: str, text: str, note: str, prompt: str) -> Line:
