@@ -33,7 +33,7 @@ COLUMNS = ("cases", "unique", "right", "wrong", "refused", "plain replace")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="*", default=REPOSITORIES, metavar="OWNER/NAME")
-    parser.add_argument("--hunks", type=int, default=100, help="from each repository")
+    parser.add_argument("--hunks", type=int, default=75, help="from each repository")
     parser.add_argument("--context", type=int, default=3, help="unchanged lines around a change")
     parser.add_argument("--seed", type=int, default=2)
     add_clones_option(parser)

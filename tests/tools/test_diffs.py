@@ -1,7 +1,11 @@
 import subprocess
+from unittest.mock import patch
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from codemate.tools import diffs
 from codemate.tools.approval import FileChange
 from codemate.tools.diffs import unified_diff
 from tests.support.repos import write_files
@@ -15,7 +19,7 @@ LONG = "".join(f"line {number}\n" for number in range(5_000))
         ("a\nb", "a\nb\nc"),
         ("a\x0cb\n-- c\n", "a\x0cb\n++ d\n"),
         (None, "new\n"),
-        (LONG, LONG.replace("line 3000\n", "changed\nadded\n")),
+        (LONG, LONG.replace("line 3000\n", "changed\nadded\n").replace("05\n", "\n")),
         (LONG, LONG.replace("line 0\n", "")),
         (LONG, LONG + "line 4999\n"),
     ],
@@ -27,3 +31,13 @@ def test_git_can_apply_the_diff(repo, before, after):
     applied = subprocess.run(["git", "apply", "-v"], cwd=repo, input=diff, capture_output=True)
     assert (repo / "a.txt").read_bytes() == after.encode()
     assert b"offset" not in applied.stderr
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(*[st.lists(st.sampled_from(["a", "b", "cd"]), max_size=8)] * 2, st.sampled_from([0, 100]))
+def test_the_differences_lead_from_old_to_new_however_large_the_file(old, new, max_pairs):
+    patched = list(old)
+    with patch.object(diffs, "_MAX_PAIRS", max_pairs):
+        for removed, added in reversed(diffs.differences(old, new)):
+            patched[removed.start : removed.stop] = new[added.start : added.stop]
+    assert patched == new

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from rapidfuzz.distance import Levenshtein, Postfix, Prefix
+from rapidfuzz.distance import Postfix, Prefix
 
 from codemate.errors import CodemateError
 from codemate.tools.boundaries import Place
-from codemate.tools.diffs import lines_with_ends
+from codemate.tools.diffs import differences, lines_with_ends
 from codemate.workspace.text import MAX_FILE_BYTES, decode, encodable
 
 
@@ -64,12 +64,12 @@ class Document:
         old = lines_with_ends(self.text[replacement.start : replacement.end])
         new = lines_with_ends(replacement.text)
         starts = list(accumulate(map(len, old), initial=replacement.start))
-        for tag, old_from, old_to, new_from, new_to in Levenshtein.opcodes(old, new).as_list():
-            if tag == "replace":
-                for index, line in enumerate(new[new_from:new_to], old_from):
-                    yield _difference(old[index], line, starts[index])
-            elif tag != "equal":
-                yield Replacement(starts[old_from], starts[old_to], "".join(new[new_from:new_to]))
+        for removed, added in differences(old, new):
+            paired = min(len(removed), len(added))
+            for before, after in zip(removed, added, strict=False):
+                yield _within_line(old[before], new[after], starts[before])
+            rest = "".join(new[added.start + paired : added.stop])
+            yield Replacement(starts[removed.start + paired], starts[removed.stop], rest)
 
     def _size(self, start: int, end: int) -> int:
         start, end = (index + bisect_left(self._pairs, index) for index in (start, end))
@@ -119,7 +119,7 @@ def read_content(place: Place) -> bytes | None:
         ) from error
 
 
-def _difference(old: str, new: str, start: int) -> Replacement:
+def _within_line(old: str, new: str, start: int) -> Replacement:
     head = Prefix.similarity(old, new)
     tail = Postfix.similarity(old[head:], new[head:])
     return Replacement(start + head, start + len(old) - tail, new[head : len(new) - tail])
