@@ -95,7 +95,7 @@ def _terms(text: str, keywords: tuple[str, ...] = ()) -> dict[str, float]:
         parts = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
         terms |= dict.fromkeys(concepts(parts), 0.8)
     for concept in said:
-        slight = concept in known.classes["light"] or concept.isdigit() or _is_character(concept)
+        slight = concept in known.classes["light"] or len(concept) == 1
         terms[concept] = 0.25 if slight else 1.0
     for first, second in pairwise(said):
         if _is_character(first) and _is_character(second):

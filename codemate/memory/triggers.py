@@ -26,27 +26,24 @@ class Told:
 def find_request(message: str) -> Told | None:
     message = message.strip()
     if opening := pattern("labelled_request").match(message):
-        return Told(message[opening.end() :].strip(), alone=True)
+        return _told(message, opening.end(), len(message), plain=True)
     own = _mask_quotations(message)
     typed = own.replace("\0", "").strip()
     if len(typed) > _LONGEST_MESSAGE or typed.count("\n") >= _MOST_LINES:
         return None
     if pattern("only_this_once").search(own) or pattern("works_on_text").match(own):
         return None
-    spans = [found.span() for found in pattern("sentence").finditer(own)]
-    for number, (start, end) in enumerate(spans):
-        sentence = own[start:end]
-        if pattern("question").search(sentence) and not pattern("polite_request").search(sentence):
+    for number, sentence in enumerate(pattern("sentence").finditer(own)):
+        if (span := _told_in(sentence[0])) is None:
             continue
-        if (span := _told_in(sentence)) is None:
-            continue
-        first, last = start + span[0], start + span[1]
+        first, last = sentence.start() + span[0], sentence.start() + span[1]
         if not concepts(message[first:last]):
             # "Remember that." points at the sentences before it, "Remember this." maybe after.
-            first, last = (0, start) if number else (end, len(message))
-            return Told(message[first:last].strip(_EDGES), alone=True)
-        alone = len(spans) == 1 and not _asks_for_more(own[:first])
-        return Told(message[first:last].strip(_EDGES), alone)
+            first, last = (0, sentence.start()) if number else (sentence.end(), len(message))
+        asking = own[:first] + own[last:]
+        plain = bool(pattern("bare_request").fullmatch(asking))
+        if not _steers_one_task(own, asking, first):
+            return _told(message, first, last, plain=plain)
     return None
 
 
@@ -81,6 +78,8 @@ def _told_in(sentence: str) -> tuple[int, int] | None:
     """Where the thing to remember lies in one sentence."""
     if pattern("about_a_feature").search(sentence):
         return None
+    if pattern("question").search(sentence) and not pattern("polite_request").search(sentence):
+        return None
     if found := pattern("request_after").search(sentence):
         return 0, found.start()
     if found := pattern("request_before").search(sentence):
@@ -95,13 +94,21 @@ def _told_in(sentence: str) -> tuple[int, int] | None:
     return (0, len(sentence)) if pattern("standing_within").search(sentence) else None
 
 
-def _asks_for_more(opening: str) -> bool:
-    """Whether what comes before the thing to remember is more than the words that ask for it.
+def _told(message: str, first: int, last: int, *, plain: bool) -> Told:
+    """The words in that span, up to any task that follows them."""
+    task = pattern("further_request").search(_mask_quotations(message), first + 1, last)
+    text = message[first : task.start() if task else last]
+    return Told(pattern("tag_question").sub("", text).strip(_EDGES), plain and not task)
 
-    A standing order may also be a task for now, as in "from now on, write it in Go".
-    """
-    asking = pattern("request_before").match(opening)
-    return bool(opening) and not asking
+
+def _steers_one_task(own: str, asking: str, first: int) -> bool:
+    """Whether this is "fix it, and don't forget to close the file": a hint, not a lasting rule."""
+    if not pattern("weak_request").search(asking) or pattern("lasting").search(own):
+        return False
+    if pattern("the_team").search(own) or pattern("about_the_user").search(own):
+        return False
+    has_task = pattern("further_request").search(own, first) or pattern("plain_request").match(own)
+    return bool(pattern("task_in_hand").search(own) or (has_task and ":" not in asking))
 
 
 def _mask_quotations(message: str) -> str:

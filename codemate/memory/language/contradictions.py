@@ -2,12 +2,14 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from codemate.memory.language.lexicon import lexicon
 from codemate.memory.language.relation import gist, relate
-from codemate.memory.language.statement import read_statement
+from codemate.memory.language.statement import read_statement, without_reason
+
+_MOST_UNSHARED = 4
 
 
 class Contradictions:
@@ -44,30 +46,40 @@ class Contradictions:
 
 
 class _Postings:
+    """In a conflict, at least one of the two statements has all of the other's subject."""
+
     def __init__(self) -> None:
         self.texts: set[str] = set()
         self._by_term: dict[object, set[str]] = defaultdict(set)
+        self._by_subject: dict[object, set[str]] = defaultdict(set)
 
     def add(self, text: str) -> None:
         self.texts.add(text)
         for term in gist(text):
             self._by_term[term].add(text)
+        subject = _subject(text)
+        rarest = min(subject, key=lambda term: len(self._by_subject[term]), default=None)
+        for key in [rarest] if rarest else gist(text):
+            self._by_subject[key].add(text)
 
-    def near(self, text: str) -> Iterator[str]:
+    def near(self, text: str) -> set[str]:
         if subject := _subject(text):
-            found = set.intersection(*(self._by_term[term] for term in subject))
+            wider = set.intersection(*(self._by_term[term] for term in subject))
         else:
-            found = set().union(*(self._by_term[term] for term in gist(text)))
+            wider = set().union(*(self._by_term[term] for term in gist(text)))
         terms = read_statement(text).terms
-        return (other for other in found if _subject(other) <= terms)
+        narrower = set().union(*(self._by_subject[term] for term in gist(text)))
+        found = wider | {other for other in narrower if _subject(other) <= terms}
+        return {other for other in found if len(_subject(other) ^ subject) <= _MOST_UNSHARED}
 
 
 @lru_cache(maxsize=20_000)
 def _subject(text: str) -> frozenset[str]:
     """The terms that cannot be a value or go unsaid, so that a conflicting statement has them."""
-    statement = read_statement(text)
-    values = {term for term, lead in statement.leads.items() if lead}
-    if "owner" in statement.terms:
+    statement = read_statement(without_reason(text))
+    contrasts = bool(statement.affirmed and statement.denied)
+    values = {term for term, lead in statement.leads.items() if lead or contrasts}
+    if statement.terms & {"owner", "lead", "contact"}:
         values |= statement.named
     return statement.terms - values - statement.amounts - _optional_terms()
 
@@ -77,5 +89,11 @@ def _optional_terms() -> frozenset[str]:
     known = lexicon()
     topics = (topic for found in known.families.values() for f in found for topic in f.topics)
     return frozenset(
-        (*known.families, *topics, *known.classes["light"], *known.classes["measures"])
+        (
+            *known.families,
+            *topics,
+            *known.classes["light"],
+            *known.classes["measures"],
+            *known.classes["durations"],
+        )
     )

@@ -38,27 +38,29 @@ def lexicon() -> Lexicon:
     grammar = _table("grammar")
     groups = [(f"~{role}", spellings.split()) for role, spellings in grammar["roles"].items()]
     groups += [(line.split()[0], line.split()) for line in _lines("concepts.txt")]
-    families = defaultdict(list)
-    for line in _lines("families.txt"):
-        topics, _, listed = line.partition(":")
-        members = [member.split("|") for member in listed.split()]
-        groups += [(spellings[0], spellings) for spellings in members]
-        family = Family(
-            frozenset(spellings[0] for spellings in members),
-            frozenset(topics.removeprefix("?").split()),
-            qualifies=topics.startswith("?"),
-        )
-        for member in family.members:
-            families[member].append(family)
+    listed = [line.split(":", 1) for line in _lines("families.txt")]
+    members = [[member.split("|") for member in line.split()] for _, line in listed]
+    groups += [(spellings[0], spellings) for family in members for spellings in family]
 
     forms: dict[str, str] = {}
     stems: dict[tuple[str, ...], str] = {}
     for concept, spellings in groups:
         for spelling in spellings:
             forms.setdefault(spelling, concept)
-            if spelling.isascii():
+            # Grammar words are listed in each form: "called" is one, and "calls" is not.
+            if spelling.isascii() and ("-" in spelling or not concept.startswith("~")):
                 stems.setdefault(tuple(map(stem, spelling.split("-"))), concept)
-    classes = {name: frozenset(words.split()) for name, words in grammar["classes"].items()}
+
+    def named(words: str) -> frozenset[str]:
+        return frozenset(forms.get(word) or stem(word) for word in words.split())
+
+    families = defaultdict(list)
+    for (topics, _), spelled in zip(listed, members, strict=True):
+        names = named(" ".join(spellings[0] for spellings in spelled))
+        family = Family(names, named(topics.removeprefix("?")), topics.startswith("?"))
+        for member in names:
+            families[member].append(family)
+    classes = {name: named(words) for name, words in grammar["classes"].items()}
     return Lexicon(forms, stems, dict(families), classes)
 
 
@@ -83,7 +85,7 @@ def _stemmer() -> Any:
 
 
 def _source(name: str) -> str:
-    source = _table("patterns")[name]
+    source = _table("patterns")[name].replace(r"\W", rf"[^\w{CJK}]")
     return re.sub(r"(?<!\?P)<([a-z_]+)>", lambda found: f"(?:{_source(found[1])}\n)", source)
 
 

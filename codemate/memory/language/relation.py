@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Literal
 
 from codemate.memory.language.lexicon import Family, lexicon
-from codemate.memory.language.statement import Statement, read_statement
+from codemate.memory.language.statement import Statement, read_statement, without_reason
 
 Relation = Literal["duplicate", "conflict", "unsure", "distinct"]
 
@@ -23,7 +23,9 @@ def relate(old_text: str, new_text: str) -> Relation:
     old, new = read_statement(old_text), read_statement(new_text)
     if gist(old_text).isdisjoint(gist(new_text)):
         return "distinct"
-    relation = _by_polarity(old, new) or _by_value(old, new) or _by_sameness(old, new)
+    # The reason given for a statement is no part of what it is about.
+    bare = [read_statement(without_reason(text)) for text in (old_text, new_text)]
+    relation = _by_polarity(*bare) or _by_value(*bare) or _by_sameness(old, new)
     if relation == "conflict" and len(old.terms) > _LONGEST_DECIDED:
         return "unsure"
     return relation
@@ -50,6 +52,8 @@ def _by_polarity(old: Statement, new: Statement) -> Relation | None:
     denier, other = (new, old) if dropped else (old, new)
     if other.denied & denier.denied:
         return None  # Both turn the same thing down, and only their clauses are cut differently.
+    if dropped and _is_wordier(old, only_old, only_new, old.terms & new.terms):
+        return "conflict"
     if denier.affirmed - other.terms and (denier.denied - light) <= other.terms:
         # "A, not B" against "B": A takes the place of B, so it is no difference of subject.
         offered = denier.affirmed - other.terms
@@ -62,7 +66,8 @@ def _is_successor(term: str, denier: Statement) -> bool:
     families = lexicon().families.get(term, ())
     if any(family.members & denier.denied for family in families):
         return True
-    return not families and denier.leads.get(term) in ("~uses", "~to", "~change", "~is")
+    narrows = term in lexicon().classes["settings"] or any(f.qualifies for f in families)
+    return not narrows and denier.leads.get(term, "~in") != "~in"
 
 
 def _by_value(old: Statement, new: Statement) -> Relation | None:
@@ -74,16 +79,19 @@ def _by_value(old: Statement, new: Statement) -> Relation | None:
     only_old, only_new, shared = was - now, now - was, was & now
     if not only_old or not only_new:
         return None
-    if "~also" in new.roles or shared & lexicon().classes["additive"]:
+    if "~also" in new.roles or shared & lexicon().classes["additive"] - _topics(only_old):
         return "distinct"
-    if not both_negative:
-        for family in (f for term in sorted(only_old) for f in lexicon().families.get(term, ())):
-            if family.members & only_new and (found := _by_family(family, old, new)):
-                return found
+    for family in (f for term in sorted(only_old) for f in lexicon().families.get(term, ())):
+        clashes = family.members & only_new and not both_negative
+        if clashes and (found := _by_family(family, old, new)):
+            return found
     if len(only_old & old.amounts) == len(only_new & new.amounts) == 1 and shared:
         ignored = old.amounts | new.amounts | _implied(shared)
         if "minimum" not in was | now:
             ignored |= lexicon().classes["measures"]
+        elif "maximum" not in was | now:
+            ignored |= {"minimum"}
+        ignored |= lexicon().classes["durations"]
         return _conflict_unless(only_old - ignored, only_new - ignored, shared)
     return None if both_negative else _by_open_value(old, new)
 
@@ -103,12 +111,18 @@ def _by_family(family: Family, old: Statement, new: Statement) -> Relation | Non
         return None
     ignored = set(family.members | family.topics | _implied(shared))
     if "#" in family.topics:
-        ignored |= old.amounts | new.amounts
+        ignored |= old.amounts | new.amounts | classes["measures"]
     # A product's version goes with it.
     ignored |= _versions(old, was) | _versions(new, now)
-    relation = _conflict_unless(
-        old.affirmed - shared - ignored, new.affirmed - shared - ignored, shared
+    only_old, only_new = old.affirmed - shared - ignored, new.affirmed - shared - ignored
+    relation = _conflict_unless(only_old, only_new, shared)
+    # "We switched to B" need not repeat what A was for.
+    only_moves = "~change" in new.roles and only_new <= classes["light"]
+    wordier = _is_wordier(old, only_old, only_new, shared) or _is_wordier(
+        new, only_new, only_old, shared
     )
+    if relation == "unsure" and (only_moves or wordier):
+        relation = "conflict"
     if relation == "conflict" and len(was) > 1:
         return "unsure"
     return None if relation == "distinct" else relation
@@ -118,8 +132,10 @@ def _by_open_value(old: Statement, new: Statement) -> Relation | None:
     """Values that no list names: a host, a path, a person, a prefix."""
     known = lexicon()
     shared = old.affirmed & new.affirmed
-    was = old.affirmed - shared - known.classes["lighter"]
-    now = new.affirmed - shared - known.classes["lighter"]
+    slight = known.classes["light"] - old.named - new.named | known.classes["lighter"]
+    was, now = old.affirmed - shared - slight, new.affirmed - shared - slight
+    if "~change" in new.roles:
+        was -= known.classes["slots"]
     if not (0 < len(was) <= 2 and 0 < len(now) <= 2 and shared - known.classes["lighter"]):
         return None
     if (was | now) & known.classes["settings"] or any(term.isdigit() for term in was | now):
@@ -130,7 +146,9 @@ def _by_open_value(old: Statement, new: Statement) -> Relation | None:
     if "owner" in shared and not (was & old.leads.keys() and _owns_first(old, was)):
         return "conflict" if named and _owns_first(old, was) == _owns_first(new, now) else None
     if not (was <= old.leads.keys() and now <= new.leads.keys()):
-        return None
+        # "Dana is the lead" names its value first.
+        has_role = shared & {"lead", "contact"} and "~is" in old.roles & new.roles
+        return "conflict" if named and has_role and not was & old.leads.keys() else None
     leads = {old.leads[term] for term in was} | {new.leads[term] for term in now}
     has_slot = bool(shared & known.classes["slots"])
     if "~change" in new.roles and (named or has_slot):
@@ -138,7 +156,8 @@ def _by_open_value(old: Statement, new: Statement) -> Relation | None:
     if len(was) == len(now) == 1:
         if leads == {"~called"} or (named and leads <= {"~is", "~called", "store", "="}):
             return "conflict"
-        if named and has_slot and leads <= {"~is", "~with", "~uses", "~to", "~in"}:
+        leads -= {""} if shared & {"start", "end"} else set()  # "starts with" has its own "with".
+        if named and has_slot and leads <= {"~is", "~with", "~uses", "~to", "~in", "~called"}:
             return "conflict"
     return "unsure" if named and len(shared) > 1 else None
 
@@ -153,11 +172,14 @@ def _owns_first(statement: Statement, terms: Set[str]) -> bool:
 def _by_sameness(old: Statement, new: Statement) -> Relation:
     shared = old.terms & new.terms
     implied = _implied(shared)
+    if old.amounts & new.amounts and shared & {"maximum", "length"}:
+        implied |= lexicon().classes["measures"]
     only_old = old.terms - shared - implied - _needless_denials(old)
     only_new = new.terms - shared - implied - _needless_denials(new)
     if not _is_slight(only_old, only_new) or not shared - lexicon().classes["light"]:
         return "distinct"
-    if bool(old.denied - _needless_denials(old)) != bool(new.denied - _needless_denials(new)):
+    denies = [bool(one.denied - _needless_denials(one)) for one in (old, new)]
+    if denies[0] != denies[1] and not old.denied & new.denied:
         return "unsure"
     return _by_order(old, new) or "duplicate"
 
@@ -210,6 +232,17 @@ def _conflict_unless(only_old: Set[str], only_new: Set[str], shared: Set[str]) -
     return "unsure"
 
 
+def _is_wordier(statement: Statement, its: Set[str], others: Set[str], shared: Set[str]) -> bool:
+    """Whether a statement only adds a word or two, and none that narrows what it is about."""
+    classes = lexicon().classes
+    extra = its - classes["lighter"]
+    if any(term in classes["verbs"] for term in others) or not shared - classes["light"]:
+        return False
+    if not others <= classes["lighter"] | {"line", "name"}:
+        return False
+    return len(extra) <= 2 and not any(statement.narrows(term, shared) for term in extra)
+
+
 def _is_slight(only_old: Set[str], only_new: Set[str]) -> bool:
     """Light words may be missing on one side; "write tests" and "run tests" still differ."""
     light, lighter = lexicon().classes["light"], lexicon().classes["lighter"]
@@ -227,6 +260,11 @@ def _implied(terms: Set[str]) -> set[str]:
         if len(found) == 1 and not found[0].qualifies
         for topic in found[0].topics
     }
+
+
+def _topics(terms: Set[str]) -> set[str]:
+    families = (family for term in terms for family in lexicon().families.get(term, ()))
+    return {topic for family in families for topic in family.topics}
 
 
 def _needless_denials(statement: Statement) -> set[str]:

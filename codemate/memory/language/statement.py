@@ -1,13 +1,15 @@
 """Reads a sentence as a statement: what it asks for, what it turns down, and its values."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import takewhile
 
 from codemate.memory.language.lexicon import lexicon, pattern
 from codemate.memory.language.words import Word, read_words
 
-_PREDICATES = ("~is", "~must", "~uses", "~of", "store")
+_PREDICATES = ("~is", "~must", "~uses", "store")
 _SCRIPTS_WITH_FINAL_VERB = re.compile("[\u3041-\u309f]")
 
 
@@ -27,6 +29,18 @@ class Statement:
     amounts: frozenset[str]
     leads: dict[str, str]
     roles: frozenset[str]
+
+    def narrows(self, term: str, subject: Set[str]) -> bool:
+        """Whether `term` may limit where the statement holds, as a modifier or a condition does."""
+        known = lexicon()
+        if term in known.classes["settings"] or term in self.named:
+            return True
+        if term not in self.leads:
+            return term not in known.classes["areas"]
+        at = next(at for at, word in enumerate(self.words) if word.concept == term)
+        phrase = takewhile(lambda word: not word.is_grammar, self.words[at + 1 :])
+        is_modifier = any(word.concept in subject for word in phrase)
+        return is_modifier or self.leads[term] in ("~in", "~with", "~to", "~from")
 
     @property
     def order(self) -> list[str]:
@@ -61,9 +75,17 @@ def read_statement(text: str) -> Statement:
     )
 
 
+@lru_cache(maxsize=20_000)
+def without_reason(text: str) -> str:
+    return pattern("reason").sub("", text).strip() or text
+
+
 def _plain(text: str) -> str:
     """Reword the negations that are spread over a sentence, and drop what only looks like one."""
     text = pattern("opening_no").sub("", text)
+    text = pattern("at_most").sub("at most", text)
+    text = pattern("none_over").sub(r"\1 at most", text)
+    text = pattern("has_replaced").sub(r"switched from \2 to \1", text)
     text = pattern("leave_out").sub(r"no \1 in", text)
     text = pattern("free_of").sub(r"no \1", text)
     return pattern("replace_with").sub(r"switched from \1 to", text)
@@ -128,7 +150,12 @@ def _leads(words: list[Word]) -> dict[str, str]:
     leads = {}
     lead = ""
     for at, word in enumerate(words):
-        if word.is_grammar or word.concept == "store":
+        if (
+            word.text.lower() in ("when", "if", "unless", "except", "inside", "that", "which")
+            and at
+        ):
+            lead = "~for"
+        elif word.is_grammar or word.concept == "store":
             keeps_lead = word.concept == "~filler" or (lead == "store" and word.concept != "~for")
             lead = lead if keeps_lead else word.concept
         elif lead != "~for" and not _is_subject(words[at + 1 :]):
@@ -138,6 +165,8 @@ def _leads(words: list[Word]) -> dict[str, str]:
 
 def _is_subject(following: list[Word]) -> bool:
     for at, word in enumerate(following):
+        if word.concept == "~of" or word.text in ("时", "的时候", "場合", "とき"):
+            return True
         if word.concept in _PREDICATES:
             return any(not later.is_grammar for later in following[at + 1 :])
         if word.concept in ("~for", "~to") or word.text in ("when", "that", "which"):
@@ -158,5 +187,5 @@ def _is_amount(words: tuple[Word, ...], at: int) -> bool:
         before.concept in ("~is", "~to", "~with", "~change", "~uses", "~instead", "=")
         or before.concept in known.classes["quantities"]
         or before.concept in known.families
-        or "." in words[at].concept
+        or not words[at].concept.isdigit()
     )

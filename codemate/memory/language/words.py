@@ -78,8 +78,8 @@ def _latin(text: str, *, named: bool) -> list[Word]:
     forms, lower = lexicon().forms, text.lower()
     if lower in forms:
         return [Word(text, forms[lower], named or text != lower)]
-    if lower.endswith("'s"):
-        return _latin(text[:-2], named=named)
+    if lower.endswith("'s") or (text[-1] == "s" and text[:-1].isupper() and len(text) > 2):
+        return _latin(text[:-1].removesuffix("'"), named=named)
     if lower.endswith("n't"):
         return [Word(text, "~not")]
     # A number with its unit or its product: 30s, v2, python3.12.
@@ -88,10 +88,19 @@ def _latin(text: str, *, named: bool) -> list[Word]:
         return [Word(part, forms.get(part, part)) for part in glued.groups() if part]
     if re.fullmatch(r"[^\W\d_]+(?:-[^\W\d_]+)+|\d+-[a-z]+", lower):
         return [word for part in text.split("-") for word in _latin(part, named=named)]
+    if re.fullmatch(r"\.[a-z]{5,}", lower):  # A method, as against a file's ending.
+        return _latin(text[1:], named=True)
     if not lower.isalpha():
         return [Word(text, lower.rstrip("/"), named=True)]
-    concept = lexicon().stems.get((stem(lower),), stem(lower))
+    concept = lexicon().stems.get((stem(lower),)) or _mistyped(lower) or stem(lower)
     return [Word(text, concept, named or text != lower)]
+
+
+def _mistyped(word: str) -> str | None:
+    """The concept of a longer listed word with two letters swapped."""
+    places = range(1, len(word) - 1) if 6 <= len(word) <= 20 else ()
+    swaps = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in places)
+    return next(filter(None, map(lexicon().forms.get, swaps)), None)
 
 
 def _phrases(run: list[Word]) -> Iterator[Word]:

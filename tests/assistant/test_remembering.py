@@ -1,0 +1,139 @@
+import shutil
+
+import pytest
+
+from codemate.engine.events import Choices, MemoryChanged, Open
+from tests.support.memories import texts, write_memories
+from tests.support.repos import make_repo, write_files
+from tests.support.turns import send
+
+ARROWS = "请记住：以后定义函数的时候使用箭头函数来定义"
+
+
+async def test_a_preference_is_confirmed_applied_at_once_and_kept_for_other_repositories(
+    start, tmp_path
+):
+    assistant = start("```js\nfunction bubbleSort(a) {}\n```", "const bubbleSort = (a) => {}")
+    await send(assistant, "write a bubble sort in JavaScript")
+    events = await send(assistant, ARROWS)
+    assert "(global; " in events.of(MemoryChanged)[0].change.describe()
+    request = assistant.session.model.requests[1]
+    assert "function bubbleSort" in request.text
+    assert "rewrite that code" in request.messages[-1].text
+
+    elsewhere = start("Done.", folder=make_repo(tmp_path / "other", {"a.js": ""}))
+    await send(elsewhere, "write an insertion sort in JavaScript")
+    assert "使用箭头函数" in elsewhere.session.model.requests[0].text
+
+
+@pytest.mark.parametrize("mode", ["ask", "agent", "auto-edit", "yolo"])
+async def test_a_bare_request_is_saved_in_every_mode_with_no_model_call(start, mode):
+    assistant = start("unused", flags={"mode": mode})
+    await send(assistant, "please remember I'm on Windows")
+    assert texts(assistant.session.memories) == ["I'm on Windows"]
+    assert assistant.session.model.requests == []
+
+
+async def test_a_task_in_the_same_message_is_still_answered(start):
+    assistant = start("Fixed.")
+    events = await send(assistant, "remember that we use pnpm, and fix the build")
+    assert (events.text, texts(assistant.session.memories)) == ("Fixed.", ["we use pnpm"])
+
+
+async def test_remember_that_points_at_the_last_message(start):
+    assistant = start("Noted.")
+    await send(assistant, "the database is called shop_dev")
+    await send(assistant, "remember that")
+    assert texts(assistant.session.memories) == ["the database is called shop_dev"]
+
+
+async def test_a_database_name_stated_in_one_repository_is_absent_in_another(start, tmp_path):
+    await send(start(), "remember: the database is called shop_dev")
+    elsewhere = start("No idea.", folder=make_repo(tmp_path / "other", {}))
+    await send(elsewhere, "what is the database called?")
+    assert "shop_dev" not in elsewhere.session.model.requests[0].text
+
+
+@pytest.mark.parametrize("opening", ["remember: ", "/remember ", "from now on "])
+async def test_a_token_is_refused_and_is_neither_stored_nor_sent(start, opening):
+    token = "ghp_" + "a1B2" * 9
+    assistant = start("unused")
+    events = await send(assistant, f"{opening}use the token {token}")
+    assert "access token" in events.of(MemoryChanged)[0].change.describe()
+    stored = (p for p in assistant.session.project.folders.data.rglob("*") if p.is_file())
+    assert not any(token.encode() in path.read_bytes() for path in stored)
+    assert assistant.session.model.requests == []
+
+
+async def test_a_preference_is_still_sent_after_compaction(start):
+    assistant = start(*["Words."] * 6)
+    await send(assistant, "/remember indent with tabs")
+    for typed in ("one", "two", "three", "/compact", "write a loop"):
+        await send(assistant, typed)
+    assert assistant.session.conversation.summaries
+    assert "indent with tabs" in assistant.session.model.requests[-1].text
+
+
+async def test_a_broken_memory_file_is_named_and_the_question_still_answered(start):
+    assistant = start("Hello.")
+    write_memories(assistant.session.memories, "global", "[[memory]]\ntext = oops\n")
+    events = await send(assistant, "hi")
+    assert (events.text, "line 2" in events.notices) == ("Hello.", True)
+
+
+@pytest.mark.parametrize("typed", ["--project use tabs", "use tabs --project"])
+async def test_remember_takes_a_scope(start, typed):
+    (event,) = (await send(start(), f"/remember {typed}")).of(MemoryChanged)
+    assert (event.change.memory.text, event.change.memory.scope) == ("use tabs", "project")
+
+
+@pytest.mark.parametrize("typed", ["/remember", "/remember --global", "/forget x", "/memory x"])
+async def test_a_command_used_wrongly_says_how_to_use_it(start, typed):
+    events = await send(start(), typed)
+    assert events.outcome == "failed"
+    assert "/remember" in events.notices or "memory" in events.notices
+
+
+async def test_forget_deletes_one_match_and_offers_several(start):
+    assistant = start()
+    for text in ("never use eval", "never use exec"):
+        await send(assistant, f"/remember {text}")
+    (offered,) = (await send(assistant, "/forget never")).of(Choices)
+    assert len(texts(assistant.session.memories)) == 2
+    await send(assistant, offered.choices[0].send)
+    assert "never use exec" in (await send(assistant, "/memory")).of(Open)[0].fallback
+    await send(assistant, "/forget exec")
+    assert texts(assistant.session.memories) == []
+
+
+async def test_with_the_ask_policy_the_user_chooses(start):
+    assistant = start(flags={"memory.on_conflict": "ask", "memory.auto": False}, interactive=True)
+    await send(assistant, "/remember indent with tabs")
+    (offered,) = (await send(assistant, "/remember indent with spaces")).of(Choices)
+    await send(assistant, offered.choices[1].send)
+    assert texts(assistant.session.memories) == ["indent with tabs"]
+
+
+async def test_a_copy_is_offered_the_old_memories_at_its_start(start, repo, tmp_path):
+    await send(start(), "/remember the database is called shop_dev")
+    copy = shutil.copytree(repo, tmp_path / "copy")
+    assistant, heard = start(folder=copy), []
+    assistant.session.announce = heard.append
+    await assistant.start()
+    assert any("/memory adopt" in event.text for event in heard)
+    await send(assistant, "/memory adopt")
+    assert texts(assistant.session.memories) == ["the database is called shop_dev"]
+
+
+async def test_init_drafts_rules_and_overwrites_nothing(start, repo):
+    write_files(repo, {"Makefile": "test:\n\ttrue\n"})
+    await send(start(flags={"mode": "ask"}), "/init")
+    assert not (repo / "AGENTS.md").exists()
+    assistant = start()
+    for typed in ("/remember --project no raw SQL", "/remember call me Ada", "/init"):
+        await send(assistant, typed)
+    draft = (repo / "AGENTS.md").read_text()
+    assert ("make test" in draft, "no raw SQL" in draft, "Ada" in draft) == (True, True, False)
+    (repo / "AGENTS.md").write_text("mine")
+    assert "left as it is" in (await send(assistant, "/init")).notices
+    assert (repo / "AGENTS.md").read_text() == "mine"

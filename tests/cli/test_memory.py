@@ -1,0 +1,85 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from codemate.cli.main import program
+from tests.support.memories import open_book, write_memories
+from tests.support.program import run_codemate
+from tests.support.repos import make_repo
+
+
+@pytest.fixture
+def run(repo):
+    def run(*arguments, stdin=None, folder=repo):
+        return CliRunner().invoke(program, ["memory", *arguments, "-C", str(folder)], input=stdin)
+
+    return run
+
+
+def listed(run, *options):
+    return json.loads(run("list", "--json", *options).stdout)
+
+
+def test_add_reads_one_memory_a_line_and_reports_each(run):
+    lines = ["use tabs", "", "always use tabs", "use spaces", "the password is hunter22", "敬語で"]
+    result = run("add", "-", "--json", stdin="\r\n".join(lines).encode("utf-16"))
+    changes = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [c["action"] for c in changes] == ["added", "merged", "replaced", "refused", "added"]
+    assert (changes[3]["memory"], result.exit_code) == (None, 1)
+    assert "password" in result.stderr
+    wanted = {"id", "text", "scope", "kind", "keywords", "origin", "status", "stale"}
+    assert wanted <= changes[0]["memory"].keys()
+
+
+def test_all_adds_other_projects_and_inactive_memories(run, tmp_path):
+    run("add", "the database is called other_db", folder=make_repo(tmp_path / "other", {}))
+    run("add", "-", stdin="use tabs\nuse spaces\n")
+    assert [memory["text"] for memory in listed(run)] == ["use spaces"]
+    assert [memory["applies"] for memory in listed(run, "--all")] == [False, True, False]
+
+
+def test_a_memory_is_managed_by_the_start_of_its_id(run, repo):
+    short = run("add", "--project", "use", "tabs").stdout[:5]
+    for arguments, key, value in [
+        (("edit", short, "answer in French"), "text", "answer in French"),
+        (("pin", short), "pinned", True),
+        (("share", short), "shared", True),
+        (("scope", short), "scope", "global"),
+        (("forget", short), "status", "deleted"),
+        (("restore", short), "status", "active"),
+    ]:
+        assert run(*arguments).exit_code == 0
+        assert json.loads(run("show", short, "--json").stdout)[key] == value
+    assert "Keywords   answer, french" in run("show", short).stdout
+    run("purge", short)
+    assert listed(run, "--all") == []
+
+
+def test_recall_puts_the_relevant_first(run):
+    run("add", "-", stdin="the database is Postgres\nanswer in French\n")
+    (found,) = json.loads(run("recall", "which db?", "-k", "1", "--json").stdout)
+    assert found["text"] == "the database is Postgres"
+
+
+def test_import_export_tidy_and_path(run, repo, tmp_path):
+    (repo / "NOTES.md").write_text("- use tabs\n- no raw SQL\n")
+    run("import", str(repo / "NOTES.md"))
+    assert {(m["origin"], m["scope"]) for m in listed(run)} == {("imported", "project")}
+    (tmp_path / "out.json").write_text(run("export").stdout)
+    other = make_repo(tmp_path / "other", {})
+    assert run("import", str(tmp_path / "out.json"), folder=other).stdout.count("Remembered") == 2
+    assert "in order" in run("tidy").stderr
+    assert run("path").stdout.split()[1] == str(open_book(repo).path("project"))
+
+
+def test_both_scopes_at_once_is_wrong_usage(run):
+    assert run("add", "--global", "--project", "use tabs").exit_code == 2
+
+
+def test_a_broken_file_fails_in_plain_lines(repo):
+    path = write_memories(open_book(repo), "project", "\n[[memory]\n")
+    result = run_codemate(repo, "memory", "list")
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert str(path) in result.stderr
+    assert "line 2" in result.stderr

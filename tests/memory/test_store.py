@@ -1,0 +1,188 @@
+import errno
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from codemate.errors import CodemateError
+from codemate.memory.layout import Contents, has_own_comments, parse, render
+from codemate.memory.learning.pending import waiting
+from codemate.memory.record import Evidence, Memory
+from codemate.memory.transfer import import_file
+from tests.support.memories import open_book, texts, write_memories
+from tests.support.program import COMMAND
+from tests.support.repos import commit_all, git
+
+SAMPLES = Path(__file__).parents[1] / "samples" / "memory"
+BY_HAND = '[[memory]]\ntext = "回答用中文"\n'
+
+
+def test_what_the_first_release_stored_opens_whole(book):
+    path = write_memories(book, "project", (SAMPLES / "memory-v1.toml").read_bytes())
+    shutil.copy(SAMPLES / "usage-v1.json", path.with_name("memory-usage.json"))
+    path.with_name("learning").mkdir()
+    shutil.copy(SAMPLES / "turn-v1.json", path.with_name("learning"))
+    old, new = book.listing()
+    assert (old.status, new.replaces, new.pinned, new.uses) == ("superseded", (old.id,), True, 3)
+    assert new.evidence[0].symbol == "cart_total"
+    assert render(book.store.local.read()) == path.read_text("utf-8")
+    assert waiting(book.project)[0].typed == "we deploy on Fridays"
+    (imported,) = import_file(book, SAMPLES / "export-v1.json")
+    assert (imported.memory.scope, imported.memory.pinned) == ("global", True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        BY_HAND.encode("utf-8-sig"),
+        BY_HAND.replace("\n", "\r\n").encode(),
+        BY_HAND.encode("utf-16"),
+        BY_HAND.replace("memory", "Memories").replace("text", "Text").encode(),
+        'memory = ["回答用中文"]'.encode(),
+    ],
+)
+def test_a_file_loads_however_it_was_saved_and_text_alone_is_enough(book, repo, content):
+    write_memories(book, "global", content)
+    (memory,) = book.applicable()
+    assert (memory.text, memory.scope, memory.kind) == ("回答用中文", "global", "preference")
+    assert open_book(repo).forget(memory.id).memory.text == "回答用中文"
+
+
+def test_a_hand_edit_shows_in_a_running_book_even_at_the_same_size_and_time(book):
+    book.add("indent with tabs", "global")
+    path = book.path("global")
+    before = path.stat()
+    path.write_text(path.read_text().replace("with tabs", "with taps"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert texts(book) == ["indent with taps"]
+
+
+def test_unknown_keys_survive_a_rewrite(book):
+    content = f'owner = "me"\n{BY_HAND}ticket = 7\n[memory.more]\nwhen = 2026-01-02\n[x]\ny = [1]\n'
+    path = write_memories(book, "global", content)
+    before = tomllib.loads(content)
+    book.add("indent with tabs", "global")
+    after = tomllib.loads(path.read_text("utf-8"))
+    assert (after["owner"], after["x"]) == (before["owner"], before["x"])
+    assert before["memory"][0].items() <= after["memory"][0].items()
+
+
+def test_a_file_with_comments_is_copied_aside_once_with_a_notice(book, repo):
+    path = write_memories(book, "global", f"# mine\n{BY_HAND}")
+    change = book.add("write C# with # regions", "global")
+    (copy,) = path.parent.glob("*.bak")
+    assert copy.read_text("utf-8").startswith("# mine")
+    assert str(copy) in change.describe()
+    assert not open_book(repo).add("indent with tabs", "global").notes
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ('[[memory]]\ntext = "a"\ntext = oops\n', "line 3"),
+        (f"version = 2\n{BY_HAND}", "format version 2"),
+        (f'{BY_HAND}status = "gone"\n', "memory 1 has the status 'gone'"),
+        (f"{BY_HAND}[[memory]]\ntxt = 'b'\n", "memory 2 has no text"),
+        (f'{BY_HAND}scope = "project"\n', "holds global ones"),
+        ('text = "a"\n', "outside a memory"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_named_and_never_overwritten(book, content, complaint):
+    path = write_memories(book, "global", content)
+    with pytest.raises(CodemateError, match=complaint) as raised:
+        book.add("indent with tabs", "global")
+    assert str(path) in str(raised.value)
+    moved = book.add("the database is called shop", "project")
+    with pytest.raises(CodemateError):
+        book.change_scope(moved.memory.id)
+    assert path.read_text("utf-8") == content
+    assert texts(book) == ["the database is called shop"]
+
+
+def test_a_full_disk_leaves_the_old_file_whole(book, monkeypatch):
+    book.add("indent with tabs", "global")
+    before = book.path("global").read_bytes()
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(CodemateError, match="No space left"):
+        book.add("answer in French", "global")
+    assert book.path("global").read_bytes() == before
+    assert texts(book) == ["indent with tabs"]
+
+
+def test_two_processes_that_add_50_memories_each_leave_100(book, repo, tmp_path):
+    writers = []
+    for name in "ab":
+        lines = tmp_path / name
+        lines.write_text("".join(f"writer {name} knows fact {n}\n" for n in range(50)))
+        with lines.open() as piped:
+            command = [*COMMAND, "-C", str(repo), "memory", "add", "-"]
+            writers.append(subprocess.Popen(command, stdin=piped, stdout=subprocess.DEVNULL))
+    assert [writer.wait() for writer in writers] == [0, 0]
+    assert len(book.applicable()) == 100
+
+
+def test_shared_memories_from_two_branches_merge_in_git(book, repo):
+    entries = (f'[[memory]]\nid = "{c * 8}"\ntext = "fact {c}"\n' for c in "159")
+    shared = repo / ".codemate" / "memory.toml"
+    shared.parent.mkdir()
+    shared.write_text("\n".join(entries))
+    book.pin("11111111")
+    commit_all(repo)
+    for branch, memory_id in (("left", "3" * 8), ("right", "7" * 8)):
+        git(repo, "checkout", "-q", "-b", branch, "main")
+        entry = f'[[memory]]\nid = "{memory_id}"\ntext = "{branch}"\nquote = "private"\n'
+        write_memories(book, "project", entry)
+        book.share(memory_id)
+        commit_all(repo)
+    git(repo, "merge", "-q", "--no-edit", "left")
+    assert {"left", "right"} <= set(texts(book))
+    assert "private" not in shared.read_text()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_a_shared_file_that_links_out_of_the_repository_is_not_used(book, repo, tmp_path):
+    (tmp_path / "outside.toml").write_text(BY_HAND, "utf-8")
+    (repo / ".codemate").mkdir()
+    (repo / ".codemate" / "memory.toml").symlink_to(tmp_path / "outside.toml")
+    assert texts(book) == []
+    assert "leaves the repository" in str(book.problems()[0])
+
+
+words = st.text(st.characters(codec="utf-8"), min_size=1).map(str.strip).filter(bool)
+values = st.recursive(
+    st.integers(-99, 99) | st.booleans() | words | st.dates(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(words, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(words, words, values)
+def test_any_memory_comes_back_as_it_was_written(text, line, value):
+    evidence = (Evidence("a.py", "", line),)
+    memory = Memory("a", text, keywords=(line,), evidence=evidence, unknown={"own key": value})
+    written = render(Contents((memory,), {"other": value}))
+    assert not has_own_comments(written)
+    read = parse(Path("memory.toml"), tomllib.loads(written), Memory("", ""))
+    assert read == Contents((memory,), {"other": value})
+
+
+@settings(derandomize=True, max_examples=80, deadline=None)
+@given(st.sampled_from(["id", "text", "kind", "created", "evidence", "keywords", "pinned"]), values)
+def test_any_value_of_a_key_is_read_or_refused_by_name(key, value):
+    try:
+        contents = parse(Path("m.toml"), {"memory": [{"text": "a", key: value}]}, Memory("", ""))
+    except CodemateError as error:
+        assert "m.toml: memory 1" in error.cause
+    else:
+        assert tomllib.loads(render(contents))["memory"][0]["text"]

@@ -1,0 +1,36 @@
+"""Opens memory books for tests, and reads them."""
+
+import json
+
+from codemate.memory.book import MemoryBook
+from codemate.workspace.project import open_project
+from codemate.workspace.settings.loading import load_settings
+
+
+def open_book(folder, **memory_settings):
+    """A book as a fresh process would open it."""
+    project = open_project(folder)
+    flags = {f"memory.{name}": value for name, value in memory_settings.items()}
+    return MemoryBook(project, load_settings(project, trusted=False, flags=flags))
+
+
+def texts(book):
+    return [memory.text for memory in book.applicable()]
+
+
+def standing(book, change):
+    """The memory of `change`, as it stands now."""
+    return next(m for m in book.listing(everywhere=True) if m.id == change.memory.id)
+
+
+def write_memories(book, scope, content):
+    path = book.path(scope)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def lesson(*memories, **more):
+    """A model's reply to a learning request. Each memory is (kind, text, quote[, scope[, id]])."""
+    names = ("kind", "text", "quote", "scope", "replaces")
+    return json.dumps({"memories": [dict(zip(names, m, strict=False)) for m in memories], **more})
