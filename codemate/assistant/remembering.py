@@ -13,7 +13,8 @@ from codemate.engine.request import Request
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
 from codemate.memory.book import MemoryBook
-from codemate.memory.detection import refresh_detected
+from codemate.memory.detection import fingerprint, refresh_detected
+from codemate.memory.drafting import objection
 from codemate.memory.learning import pending
 from codemate.memory.learning.lesson import Proposal
 from codemate.memory.learning.vetting import learn
@@ -37,6 +38,7 @@ class Remembering:
         self._chores: set[asyncio.Task[None]] = set()
         self._told: Exchange | None = None
         self._after_telling_turn = False
+        self._detected: object = None
 
     async def start(self, *, interactive: bool) -> None:
         """Begin background work. With no one watching, it is done before the one turn instead."""
@@ -61,7 +63,7 @@ class Remembering:
         self._told = exchange
         if change.memory is None:
             # A message that was refused for a secret is not sent on, or kept, either.
-            return None
+            return None if told.alone or (text and objection(text)) else request
         if not self._needs_answer(told, change):
             return None
         self._session.briefer.just_told = change.memory
@@ -82,15 +84,13 @@ class Remembering:
         """Note a turn that joined the conversation, for learning. Calls no model."""
         self._session.briefer.just_told = None
         turn = exchange.stored
-        if turn is None or not self._session.settings.memory.auto:
-            return
-        if exchange is not self._told:
+        if turn and self._session.settings.memory.auto and exchange is not self._told:
             try:
                 for change in await asyncio.to_thread(self._note_turn, turn):
                     exchange.emit(MemoryChanged(change))
             except CodemateError as error:
                 exchange.emit(Notice(f"Nothing was learned from this turn. {error}", "warning"))
-        if not self._chores:
+        if self._interactive and not self._chores:
             self._begin(self._keep_up)
 
     def set_learning(self, *, on: bool) -> None:
@@ -177,9 +177,12 @@ class Remembering:
 
     def _keep_up(self) -> list[Event]:
         book = self._session.memories
-        changes = refresh_detected(book) if book.settings.memory.auto else []
+        changes = []
+        if book.settings.memory.auto and (current := fingerprint(book.project)) != self._detected:
+            changes, self._detected = refresh_detected(book), current
         if self._interactive and len(book.applicable()) >= _WORTH_EMBEDDING:
-            book.warm()
+            turns = self._session.conversation.turns
+            book.warm(turns[-1].typed if turns else "")
         return [MemoryChanged(change) for change in changes]
 
 

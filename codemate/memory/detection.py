@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import time
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
@@ -45,6 +46,16 @@ def detect(project: Project) -> dict[str, str]:
         "tests": ("Tests run with `{}`.", list(_test_commands(project.root, installers))[:1]),
     }
     return {topic: form.format(", ".join(names)) for topic, (form, names) in found.items() if names}
+
+
+def fingerprint(project: Project) -> list[tuple[str, int]]:
+    """Changes when a manifest, a top folder or git's index does, and costs one folder listing."""
+    index = [project.git_folder / "index"] if project.git_folder else []
+    try:
+        paths = [*index, *project.root.iterdir()]
+        return sorted((path.name, path.stat().st_mtime_ns) for path in paths if path.exists())
+    except OSError:
+        return [("", time.time_ns())]  # Changing under our eyes.
 
 
 def refresh_detected(book: MemoryBook) -> list[Change]:

@@ -64,8 +64,10 @@ class Ledger:
 
         The embedding models load in the background and join in when ready, unless one must `wait`.
         """
-        self._open_models()
-        return [found.memory for found in self.rank(request, self.applicable(), wait=wait)[:k]]
+        memories = self.applicable()
+        if wait or len(memories) > k:
+            self._open_models([request, *(memory.text for memory in memories)])
+        return [found.memory for found in self.rank(request, memories, wait=wait)[:k]]
 
     def rank(self, request: str, memories: Sequence[Memory], *, wait: bool = False) -> list[Ranked]:
         """Uses the embedding models that `warm` or `recall` has opened, and opens none."""
@@ -74,11 +76,11 @@ class Ledger:
         rows = (model.similarities(shorten(request), texts, wait=wait) for model in models)
         return rank(request, memories, [row for row in rows if row])
 
-    def warm(self) -> None:
+    def warm(self, request: str = "") -> None:
         """Start to load the embedding models, and to embed the memories, in the background."""
         if texts := [memory.text for memory in self.applicable()]:
-            self._open_models()
-            for model in self._meanings.values():
+            self._open_models([request, *texts])
+            for model in list(self._meanings.values()):
                 model.prepare(texts)
 
     def model_problems(self) -> list[str]:
@@ -111,11 +113,9 @@ class Ledger:
             model.close()
         self._meanings = {}
 
-    def _open_models(self) -> None:
+    def _open_models(self, texts: Sequence[str]) -> None:
         from codemate.memory.meaning import Meaning, model_names
 
         cache = self.project.folders.cache
-        self._meanings = {
-            name: self._meanings.get(name) or Meaning(name, self.settings, cache)
-            for name in model_names(self.settings)
-        }
+        for name in model_names(self.settings, texts):
+            self._meanings.setdefault(name, Meaning(name, self.settings, cache))

@@ -4,6 +4,7 @@ import atexit
 import hashlib
 import io
 import logging
+import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,13 +26,15 @@ _BATCH = 16
 _MOST_VECTORS = 20_000
 
 
-def model_names(settings: Settings) -> tuple[str, ...]:
+def model_names(settings: Settings, texts: Sequence[str]) -> tuple[str, ...]:
+    """The multilingual model needs torch, so it is loaded only once some text is not English."""
     chosen = settings.memory.embedding_model
     if chosen != "auto":
         return () if chosen == "none" else (chosen,)
     if settings.retrieval.embedding_model == "none":
         return ()
-    return ("minilm", MULTILINGUAL) if has_local_extra() else ("minilm",)
+    foreign = any(re.search(r"[^\W\x00-\x7f]", text) for text in texts)
+    return ("minilm", MULTILINGUAL) if foreign and has_local_extra() else ("minilm",)
 
 
 class Meaning:

@@ -5,7 +5,8 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from codemate.memory.language.relation import Relation, relate
+from codemate.memory.language.leftovers import Relation
+from codemate.memory.language.relation import relate
 from codemate.memory.language.statement import read_statement
 from codemate.memory.record import Action, Change, Memory
 

@@ -15,7 +15,7 @@ from codemate.memory.language.words import concepts
 from codemate.memory.record import Memory
 
 # Weights, in standard deviations of similarity.
-_WORDS = 2.5
+_WORDS = 1.5
 _USE = 0.1
 _RECENCY = 0.15
 _HALF_LIFE_SECONDS = 30 * 86_400

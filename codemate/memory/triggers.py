@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from codemate.memory.language.lexicon import pattern
 from codemate.memory.language.words import concepts
+from codemate.memory.record import MAX_CHARACTERS
 
 # A longer message is a paste, unless its first words ask for it to be remembered.
 _LONGEST_MESSAGE = 700
+_LONGEST_CORRECTION = 200
 _MOST_LINES = 5
 _EDGES = " \t\n\u3000:：,，、;；.。!！-—–"
 
@@ -26,6 +28,8 @@ class Told:
 def find_request(message: str) -> Told | None:
     message = message.strip()
     if opening := pattern("labelled_request").match(message):
+        if len(message) > 2 * MAX_CHARACTERS:
+            return Told(message[opening.end() :], alone=True)  # To be refused with the reason.
         return _told(message, opening.end(), len(message), plain=True)
     own = _mask_quotations(message)
     typed = own.replace("\0", "").strip()
@@ -53,9 +57,11 @@ def asks_to_remember(message: str) -> bool:
 
 def find_correction(message: str) -> str | None:
     """The lasting fact in a reply such as "no, we use pytest"."""
+    if len(message) > _LONGEST_CORRECTION:
+        return None
     own = _mask_quotations(message.strip())
     found = pattern("correction").match(own)
-    if not found or len(own) > 200 or pattern("only_this_once").search(own):
+    if not found or pattern("only_this_once").search(own):
         return None
     start, end = found.span("text")
     if pattern("question").search(own[start : end + 1]):
@@ -107,7 +113,8 @@ def _steers_one_task(own: str, asking: str, first: int) -> bool:
         return False
     if pattern("the_team").search(own) or pattern("about_the_user").search(own):
         return False
-    has_task = pattern("further_request").search(own, first) or pattern("plain_request").match(own)
+    opens_with_task = pattern("plain_request").match(own) and not pattern("note_it").match(own)
+    has_task = opens_with_task or pattern("further_request").search(own, first)
     return bool(pattern("task_in_hand").search(own) or (has_task and ":" not in asking))
 
 

@@ -44,10 +44,10 @@ def book(repo, embedder):
 
 
 def test_recall_does_not_wait_for_the_model_and_uses_it_once_it_is_ready(book, embedder):
-    assert "Lyon" in book.recall("which bird?")[0].text
+    assert "Lyon" in book.recall("which bird?", 1)[0].text
     embedder.ready.set()
     deadline = time.monotonic() + 60
-    while "heron" not in book.recall("which bird?")[0].text:
+    while "heron" not in book.recall("which bird?", 1)[0].text:
         assert time.monotonic() < deadline
 
 

@@ -5,6 +5,7 @@ import re
 from codemate.memory.language.lexicon import CJK, lexicon, pattern
 from codemate.memory.language.words import Word, read_words
 from codemate.memory.record import Kind, Scope
+from codemate.workspace.text import printable
 
 _KEYWORDS = 4
 
@@ -12,7 +13,9 @@ _KEYWORDS = 4
 def infer_kind(text: str) -> Kind:
     if pattern("todo").search(text):
         return "todo"
-    return "preference" if pattern("directive").search(text) else "fact"
+    # "X is in a.py, so never edit b.py" rests on its opening claim, which can go stale.
+    opening = pattern("opening_claim").match(text)
+    return "preference" if pattern("directive").search(opening[0] if opening else text) else "fact"
 
 
 def infer_scope(text: str) -> Scope:
@@ -36,7 +39,7 @@ def infer_scope(text: str) -> Scope:
 
 def infer_keywords(text: str) -> tuple[str, ...]:
     """The most telling words, as the user wrote them and in their order."""
-    words = {w.concept: w for w in _join_unlisted(read_words(text)) if _is_telling(w)}
+    words = {w.concept: w for w in _join_unlisted(read_words(printable(text))) if _is_telling(w)}
     families = lexicon().families
     ranked = sorted(words.values(), key=lambda w: (w.concept not in families, not w.named))
     best = ranked[:_KEYWORDS]

@@ -4,13 +4,16 @@ import re
 from collections.abc import Set
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from codemate.memory.language.lexicon import lexicon, pattern
 from codemate.memory.language.words import Word, read_words
 
 _PREDICATES = ("~is", "~must", "~uses", "store")
-_SCRIPTS_WITH_FINAL_VERB = re.compile("[\u3041-\u309f]")
+_CONDITIONS = ("when", "if", "unless", "except", "inside", "that", "which", "before", "after")
+_JOINERS = ("and", "plus", "&", "+", ",", ";", ".", "。", "、", "和", "与", "以及", "并且", "と")
+_BYTES = ("byte", "kb", "mb", "gb")
+_HIRAGANA = re.compile("[\u3041-\u309f]")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,15 @@ class Statement:
     leads: dict[str, str]
     roles: frozenset[str]
 
+    def dimension(self, amount: str) -> str:
+        """What an amount measures: its unit, "duration", "clock", or nothing that it says."""
+        classes = lexicon().classes
+        units = (after.concept for word, after in pairwise(self.words) if word.concept == amount)
+        unit = next((unit for unit in units if unit in classes["units"]), "")
+        if ":" in amount or unit in ("am", "pm"):
+            return "clock"
+        return "duration" if unit in classes["durations"] else "bytes" if unit in _BYTES else unit
+
     def narrows(self, term: str, subject: Set[str]) -> bool:
         """Whether `term` may limit where the statement holds, as a modifier or a condition does."""
         known = lexicon()
@@ -41,6 +53,11 @@ class Statement:
         phrase = takewhile(lambda word: not word.is_grammar, self.words[at + 1 :])
         is_modifier = any(word.concept in subject for word in phrase)
         return is_modifier or self.leads[term] in ("~in", "~with", "~to", "~from")
+
+    @property
+    def is_compound(self) -> bool:
+        """Whether it lists several things, so that it may say several."""
+        return any(word.text.lower() in _JOINERS for word in self.words[:-1])
 
     @property
     def order(self) -> list[str]:
@@ -84,6 +101,7 @@ def _plain(text: str) -> str:
     """Reword the negations that are spread over a sentence, and drop what only looks like one."""
     text = pattern("opening_no").sub("", text)
     text = pattern("at_most").sub("at most", text)
+    text = pattern("prefer_to").sub(r"\1 over ", text)
     text = pattern("none_over").sub(r"\1 at most", text)
     text = pattern("has_replaced").sub(r"switched from \2 to \1", text)
     text = pattern("leave_out").sub(r"no \1 in", text)
@@ -102,7 +120,7 @@ def _mark_contrasts(text: str, words: tuple[Word, ...]) -> tuple[Word, ...]:
         if concept == "~over":
             concept = "~instead" if prefers else "exceed"
         elif concept == "~from" and changes:
-            leaving = not _SCRIPTS_WITH_FINAL_VERB.match(word.text)
+            leaving = not _HIRAGANA.match(word.text)
             concept = "~instead" if leaving else "~rather"
         elif leaving and concept in ("~to", "~change"):
             marked.append(Word("", "~pause"))
@@ -150,10 +168,7 @@ def _leads(words: list[Word]) -> dict[str, str]:
     leads = {}
     lead = ""
     for at, word in enumerate(words):
-        if (
-            word.text.lower() in ("when", "if", "unless", "except", "inside", "that", "which")
-            and at
-        ):
+        if at and word.text.lower() in _CONDITIONS:
             lead = "~for"
         elif word.is_grammar or word.concept == "store":
             keeps_lead = word.concept == "~filler" or (lead == "store" and word.concept != "~for")

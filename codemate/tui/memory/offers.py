@@ -24,7 +24,7 @@ BINDINGS = (
     Binding("x", "purge", "purge", id="memory.purge"),
     Binding("c", "keep", "keep this", id="memory.keep"),
     Binding("b", "keep_both", "keep both", id="memory.keep_both"),
-    Binding("a", "inactive", "inactive", id="memory.inactive"),
+    Binding("a", "inactive", "all", id="memory.inactive"),
     Binding("o", "open", "open", id="memory.open"),
     Binding("l", "learning", "learning", id="memory.learning"),
 )

@@ -88,7 +88,8 @@ class MemoryPane(Vertical):
             self.action_back()
         self._details.show(memory, self._memories)
         actions = offered(self._mode, memory, can_undo=bool(self._undoable))
-        self.query_one("#keys", Hints).show(hints(actions, self._book.settings, self._inactive))
+        keys = hints(actions, self._book.settings, self._inactive)
+        self.query_one("#keys", Hints).show(keys, self.size.width - 3)
 
     async def on_rows_delete_pressed(self) -> None:
         await self.run_action("forget")
@@ -233,7 +234,8 @@ class MemoryPane(Vertical):
         self.query_one("#count", Static).update(count(list(self._memories.values()), shown))
         ((key, _, action),) = hints(["learning"], self._book.settings, self._inactive)
         state = "off" if not on else "paused" if paused else "on"
-        self.query_one("#switch", Hints).show([(key, f"learning {state}", action)])
+        switch = [(key, f"learning {state}", action), ("Esc", "close", "screen.memory")]
+        self.query_one("#switch", Hints).show(switch)
         lines = [*self._problems, *([f"Learning is paused: {paused}"] if on and paused else [])]
         trouble = self.query_one("#trouble", Static)
         trouble.update(Content(printable("\n".join(lines))))

@@ -47,14 +47,17 @@ class Hints(Static):
             super().__init__()
             self.action = action
 
-    def show(self, hints: Sequence[tuple[str, str, str]], lead: Content | None = None) -> None:
-        """Each hint is a key, a label and an action."""
-        parts = [lead] if lead else []
+    def show(self, hints: Sequence[tuple[str, str, str]], width: int = 200) -> None:
+        """Each hint is a key, a label and an action. A line breaks only between two hints."""
+        lines: list[Content] = []
         for key, label, action in hints:
-            # No-break spaces keep a hint on one line.
-            words = (key, "$text-accent bold"), (f" {label}".replace(" ", "\xa0"), "$text-muted")
-            parts.append(Content.assemble(*words).stylize(Style.from_meta({"action": action})))
-        self.update(Content("  ").join(parts))
+            hint = Content.assemble(key, (f" {label}", "$text-muted"))
+            hint = hint.stylize(Style.from_meta({"action": action}))
+            if lines and lines[-1].cell_length + 2 + hint.cell_length <= width:
+                lines[-1] = Content.assemble(lines[-1], "  ", hint)
+            else:
+                lines.append(hint)
+        self.update(Content("\n").join(lines))
 
     def on_click(self, event: events.Click) -> None:
         if action := event.style.meta.get("action"):

@@ -99,14 +99,14 @@ class Rows(ScrollView, can_focus=True):
             labels.append(f" {flag}", self._style("warning") if flag in _WARNINGS else muted)
         place = Text(printable(home(memory)), muted)
         place.truncate(12, overflow="ellipsis")
-        place.align("right", max(place.cell_len, 7))
+        place.align("left", max(place.cell_len, 7))
         has_button = (is_selected or row == self._hovered) and memory.status != "deleted"
         button = (_BUTTON if has_button else " " * len(_BUTTON), self._style("button"))
         labels = Text.assemble(labels, " ", place, button)
 
         text = Text(" ".join(printable(memory.text[:300]).split()), "" if memory.applies else muted)
         text.truncate(max(width - 2 - labels.cell_len, 8), overflow="ellipsis", pad=True)
-        line = Text.assemble(("› " if is_selected else "  ", self._style("accent")), text, labels)
+        line = Text.assemble(("❯ " if is_selected else "  ", self._style("accent")), text, labels)
         if is_selected or row == self._hovered:
             line.stylize_before(self._style("selected" if is_selected else "hover"))
         return line

@@ -34,12 +34,12 @@ def pane(start, book):
 @pytest.mark.parametrize("size", [(80, 24), (160, 50)])
 async def test_the_first_memory_is_selected_and_deletes_with_undo(pane, book, size):
     async with pane(size) as screen:
-        await screen.sees("2 memories", f"› {SHOP}", "project · fact", "database, shop_dev")
+        await screen.sees("2 memories", f"❯ {SHOP}", "project · fact", "database, shop_dev")
         screen.press("d")
-        await screen.sees("1 memory · 1 inactive", f"› {TABS}")
+        await screen.sees("1 memory · 1 inactive", f"❯ {TABS}")
         assert texts(book) == [TABS]
         screen.press("u")
-        await screen.sees("2 memories", f"› {SHOP}")
+        await screen.sees("2 memories", f"❯ {SHOP}")
         screen.press("escape")
         await screen.loses("Keywords")
 
@@ -47,11 +47,11 @@ async def test_the_first_memory_is_selected_and_deletes_with_undo(pane, book, si
 async def test_keys_edit_move_pin_and_share(pane, book, repo):
     async with pane() as screen:
         screen.press("e")
-        await screen.sees("Enter\xa0save")
+        await screen.sees("Enter save")
         screen.enter("2")
-        await screen.sees(f"› {SHOP}2")
+        await screen.sees(f"❯ {SHOP}2")
         screen.press("p", "t")
-        await screen.sees("pinned    team")
+        await screen.sees("pinned team")
         assert f"{SHOP}2" in (repo / ".codemate/memory.toml").read_text()
         screen.press("s")
         await screen.sees("global · fact · pinned")
@@ -60,7 +60,7 @@ async def test_keys_edit_move_pin_and_share(pane, book, repo):
 async def test_a_refused_edit_keeps_the_typed_text(pane, book):
     async with pane() as screen:
         screen.press("e")
-        await screen.sees("Enter\xa0save")
+        await screen.sees("Enter save")
         screen.enter(", password=abc12345")
         await screen.sees("holds a password", "abc12345")
         screen.press("escape")
@@ -71,9 +71,9 @@ async def test_a_refused_edit_keeps_the_typed_text(pane, book):
 async def test_the_filter_takes_the_letters_that_are_otherwise_keys(pane, book):
     async with pane() as screen:
         screen.press("/")
-        await screen.sees("Enter\xa0done")
+        await screen.sees("Enter done")
         screen.enter("indent")
-        await screen.sees("1 shown", f"› {TABS}", "d\xa0delete")
+        await screen.sees("1 shown", f"❯ {TABS}", "d delete")
         screen.press("escape")
         await screen.sees(SHOP)
         assert len(texts(book)) == 2
@@ -98,7 +98,7 @@ async def test_a_possible_conflict_is_settled(pane, repo):
     book = open_book(repo, on_conflict="ask")
     book.add("the database is called shop_two")
     async with pane() as screen:
-        await screen.sees("Conflict?", "c\xa0keep\xa0this")
+        await screen.sees("Conflict?", "c keep this")
         screen.press("c")
         await screen.loses("conflict?")
         assert SHOP not in texts(book)
@@ -138,11 +138,11 @@ async def test_hand_edits_show_as_typed_and_a_broken_file_is_named(pane, book, m
         screen.press("o")
         await screen.sees("[/x] [a=b, 中文")
         write_memories(book, "global", "oops")
-        await screen.sees("not valid TOML")
+        await screen.until(lambda: "is not valid TOML" in " ".join(screen.text.split()))
 
 
 async def test_keys_can_be_rebound(pane, book):
     async with pane(**{"tui.keys": {"memory.delete": "z"}}) as screen:
-        await screen.sees("z\xa0delete")
+        await screen.sees("z delete")
         screen.press("z")
         await screen.until(lambda: texts(book) == [TABS])
