@@ -45,8 +45,6 @@ BOTH_STAND = [
     ("max 100 chars per line", "max 300 lines per file"),
     ("fact number 1", "fact number 2"),
     ("module m1 is owned by Dana", "module m2 is owned by Dana"),
-    ("use tabs, and never use eval", "use spaces"),
-    ("in JS use tabs and semicolons", "in JS use spaces"),
     ("compare with ==", "compare with ==="),
     ("读接口要加缓存", "写接口不要加缓存"),
     ("本番では console.log 禁止", "開発では console.log を使ってよい"),
@@ -57,6 +55,11 @@ BOTH_STAND = [
 def test_a_changed_value_a_negation_or_a_reversal_is_a_conflict(old, new):
     assert relate(old, new) == "conflict"
     assert Contradictions().between([new], [old]) == {old: new}
+
+
+@pytest.mark.parametrize("old", ["in JS use tabs, never eval", "in JS use tabs and semicolons"])
+def test_a_change_to_one_part_does_not_void_the_rest(old):
+    assert relate(old, "in JS use spaces") == "unsure"
 
 
 @pytest.mark.parametrize(("old", "new"), DUPLICATES)
