@@ -58,7 +58,7 @@ class Greeting(Entry):
         ]
         last = []
         if saved := welcome.last:
-            last = [_row("→ ", saved.prompts[0][:200], "", f"/resume {saved.id}")]
+            last = [_row("→ ", saved.prompts[0][:200], "resume", f"/resume {saved.id}")]
         heading = f"Last time, {_ago(saved.changed)}" if saved else ""
         return [("Left unfinished", tasks), ("Try", suggestions), (heading, last)]
 

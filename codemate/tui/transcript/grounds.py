@@ -30,7 +30,7 @@ _EXCERPTS, _EXCERPT_LINES = 5, 6
 
 
 class Grounds(Entry):
-    """With no answer above it, the passages are the result, and show their first lines."""
+    """With no answer above it, the passages are the result, and the best shows its first lines."""
 
     folds = True
 
@@ -90,7 +90,8 @@ class Grounds(Entry):
         shown = self.passages if self.expanded else self.passages[:_EXCERPTS]
         lines: list[Line] = []
         for passage in shown:
-            code = dedent("\n".join(split_lines(passage.text)[:_EXCERPT_LINES])).rstrip()
+            wanted = _EXCERPT_LINES if self.expanded or passage is shown[0] else 0
+            code = dedent("\n".join(split_lines(passage.text)[:wanted])).rstrip()
             rows = highlight(code, language_of(passage.path)) if code else []
             lines.append(_place(passage, width))
             for number, row in enumerate(rows, passage.start_line):
