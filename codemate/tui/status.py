@@ -44,7 +44,7 @@ class StatusLine(Panel):
     def update(self) -> None:
         """Show the session as it is now, counting its memories again."""
         self.redraw()
-        self.run_worker(self._count_memories())
+        self.call_later(self._count_memories)
 
     def draw(self, width: int) -> list[Line]:
         if time.monotonic() < self._flash_until:

@@ -1,7 +1,6 @@
 """Drives the app without a terminal, and reads its screen as plain text."""
 
 import asyncio
-import re
 import time
 from contextlib import asynccontextmanager
 
@@ -73,8 +72,9 @@ class Driver:
 
     async def rests(self):
         await self.until(lambda: not self.chat.turns.running)
-        self.chat.transcript.arrange_now()
         await self.pilot.pause(0.02)
+        self.chat._refresh_layout()  # Instead of waiting for the timers that would.
+        self.chat.transcript.arrange_now()
 
     async def click(self, text):
         """Click the last place where `text` shows."""
@@ -88,7 +88,7 @@ async def running(assistant, size=(80, 24), first_message="", *, started=True):
     app = CodemateApp(assistant, first_message)
     async with app.run_test(size=size, notifications=True) as pilot:
         driver = Driver(app, pilot)
-        await driver.until(lambda: not started or re.search(r" \d+ memor", driver.lines[-1]))
+        await driver.until(lambda: not started or app.chat.status._memories is not None)
         yield driver
 
 

@@ -112,5 +112,5 @@ async def test_escape_ends_the_turn_and_changes_nothing(start, repo):
         await screen.sees("x = 1", "Enter confirms")
         screen.press("escape")
         await screen.sees("Interrupted.")
-        assert not (repo / "new.py").exists() and "Enter confirms" not in screen.text
-        assert screen.prompt.has_focus
+        await screen.loses("Enter confirms")
+        assert not (repo / "new.py").exists() and screen.prompt.has_focus

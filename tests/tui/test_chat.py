@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from dataclasses import replace
 
 from PIL import Image
 
@@ -240,3 +241,24 @@ async def test_the_bell_rings_after_a_long_turn_unless_it_is_turned_off(start, m
         screen.session.change_setting("tui.bell", False)
         await screen.asks("silent")
         assert len(rung) == 1
+
+
+async def test_with_nothing_to_go_by_the_model_picker_opens(start, monkeypatch):
+    monkeypatch.delenv("CODEMATE_MODEL")
+    async with running(start()) as screen:
+        await screen.sees("Built-in model", "Search only")
+        screen.press("escape")
+        await screen.sees("Ask about this repository", "no model")
+
+
+async def test_detected_facts_share_one_line_and_one_undo(start):
+    async with running(start()) as screen:
+        book = screen.session.memories
+        for text in ("The stack is Python", "Tests run with pytest"):
+            change = book.add(text, "project")
+            detected = replace(change.memory, origin="detected")
+            screen.session.announce(events.MemoryChanged(replace(change, memory=detected)))
+        await screen.sees("Noted 2 facts about this project")
+        screen.press("ctrl+o", "f3")
+        await screen.sees("Undone", "• Tests run with pytest")
+        assert not book.applicable()

@@ -206,3 +206,16 @@ async def test_a_missing_editor_is_named_and_the_draft_stays(start, monkeypatch)
         screen.press(*"draft", "ctrl+g")
         await screen.sees("no-such-editor")
         assert screen.prompt.text == "draft"
+
+
+async def test_every_action_can_be_run_by_name_as_the_palette_does(start, monkeypatch):
+    monkeypatch.setattr(outside, "edit_text", lambda app, text: "edited")
+    async with running(start()) as screen:
+        for name in default_keys():
+            assert hasattr(screen.chat, f"action_{name}") or hasattr(
+                screen.prompt, f"action_{name}"
+            )
+        screen.press("f1")
+        await screen.sees("Type to search")
+        screen.enter("edit the prompt")
+        await screen.until(lambda: screen.prompt.text == "edited")

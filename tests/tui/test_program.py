@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -97,3 +98,11 @@ def test_a_crash_restores_the_terminal_and_says_where_everything_is(repo, projec
     assert "Traceback" in log and "cart total" in saved
     assert "hunter2-in-a-local" not in terminal.output + log and "a1a1" not in terminal.output + log
     assert "half a thought" in load_prompts(history_path(project))
+
+
+def test_the_first_paint_does_not_wait_for_the_assistants_code():
+    listing = "import sys, codemate.tui.launch, codemate.tui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
+    assert not [
+        name for name in loaded if re.match(r"codemate.(engine|memory|models|agents)", name)
+    ]

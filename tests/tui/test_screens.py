@@ -41,12 +41,16 @@ DIFF = """\
 """
 
 
-def assert_matches(screen, name):
+async def assert_matches(screen, name):
     """All but the status line, whose index and counts belong to other tests."""
-    shown, path = "\n".join(screen.lines[:-1]) + "\n", Path(__file__).parent / "screens" / name
+
+    def shown():
+        return "\n".join(screen.lines[:-1]) + "\n"
+
+    path = Path(__file__).parent / "screens" / name
     if os.environ.get("UPDATE_SCREENS"):
-        path.write_text(shown, "utf-8")
-    assert shown == path.read_text("utf-8")
+        path.write_text(shown(), "utf-8")
+    await screen.until(lambda: shown() == path.read_text("utf-8"))
 
 
 async def staged(screen):
@@ -68,7 +72,7 @@ async def test_an_answer_reads_the_same_in_every_theme(start, monkeypatch, theme
         await screen.sees("签名")
         await stage.close()
         await screen.sees("Memories")
-        assert_matches(screen, "answer.txt")
+        await assert_matches(screen, "answer.txt")
         strips = screen.app.screen._compositor.render_strips()
         styles = [part.style for strip in strips for part in strip if part.text.strip()]
         assert all(style.color.is_default or style.color != style.bgcolor for style in styles)
@@ -84,7 +88,7 @@ async def test_an_approval_fits_a_small_terminal(start):
         stage.ask(ApprovalRequest("edit", "Edit shop/cart.py", DIFF, "edit *"))
         await screen.sees("Enter confirms", "❯ y", "● Edit")
         await screen.loses("interrupt")
-        assert_matches(screen, "approval.txt")
+        await assert_matches(screen, "approval.txt")
 
 
 def test_the_manual_has_every_key():

@@ -89,3 +89,9 @@ def test_a_string_of_many_lines_keeps_its_colour_across_runs():
     lines = code.highlight('x = """\n' + "if words\n\n" * 40 + '"""\nif x: pass', "python")
     assert {span.style for line in lines[1:-1] for span in line} == {"string"}
     assert lines[-1][0].style == "keyword"
+
+
+def test_one_long_cell_does_not_squeeze_a_column_of_sentences():
+    rows = "".join(f"|/c{n}|Says what this command does|\n" for n in range(5))
+    lines = drawn(f"|Name|Does|\n|-|-|\n|/long [one or another argument]|x|\n{rows}", 42)
+    assert sum(line.endswith("Says what this command does") for line in lines) == 5
