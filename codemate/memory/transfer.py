@@ -14,7 +14,7 @@ from codemate.memory.drafting import clean, objection
 from codemate.memory.layout import VERSION, parse
 from codemate.memory.record import Change, Memory, Scope
 from codemate.workspace.identity import last_seen, relatives
-from codemate.workspace.text import read_text, split_lines
+from codemate.workspace.text import printable, read_text, split_lines
 from codemate.workspace.tomlfile import check_version, read_toml
 
 _ITEM = re.compile(r"(\s*)(?:[-*+]\s+|[•・]\s*|\d+[.)]\s+|\d+、)(?:\[([ xX])\]\s+)?(.*)")
@@ -56,8 +56,8 @@ def export(memories: Sequence[Memory]) -> str:
 
 def import_file(book: MemoryBook, path: Path, scope: Scope | None = None) -> Iterator[Change]:
     """Read an export, a memory file, or the list items of a Markdown file."""
-    text = read_text(path)
-    if re.match(r"\s*(?:\{|\[\s*[{\]])", text):
+    text = printable(read_text(path))
+    if path.suffix.lower() == ".json" or re.match(r"\s*(?:\{|\[\s*[{\]])", text):
         yield from _import_table(book, path, _read_json(path, text), scope)
     elif path.suffix.lower() in (".toml", ".bak"):
         yield from _import_table(book, path, read_toml(path), scope)
@@ -128,7 +128,7 @@ def _read_json(path: Path, text: str) -> dict[str, Any]:
         stored = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise CodemateError(f"{path} is not valid JSON: {error}.", "Mend that line.") from error
-    return {"memories": stored} if isinstance(stored, list) else dict(stored)
+    return stored if isinstance(stored, dict) else {"memories": stored}
 
 
 def _import_table(
