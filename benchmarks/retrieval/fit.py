@@ -1,7 +1,9 @@
 """Fits the ranker's weights, and checks them on repositories that were left out."""
 
 import argparse
+from dataclasses import replace
 from math import inf
+from random import Random
 
 from benchmarks.retrieval.cases import TUNING_SETS, load_cases, print_figures
 from benchmarks.retrieval.checkouts import add_place_options, by_commit
@@ -22,10 +24,10 @@ BOUNDS = {
     "defines": (0.3, inf),
     "defines_title": (0.3, inf),
     "stack_trace": (0.3, inf),
-    "asked_for": (2.5, 2.5),
-    "is_test": (-inf, -0.8),
-    **dict.fromkeys(["is_example", "is_prose", "is_data", "is_aside"], (-inf, 0)),
+    "asked_for": ([4.0, 1.5, 1.0], 4.0),
+    **dict.fromkeys(["is_test", "is_example", "is_prose", "is_data", "is_aside"], (-inf, 0)),
 }
+GARBLED_SHARE = 0.5
 
 
 def main():
@@ -37,9 +39,10 @@ def main():
 
     fitted = {}
     for name, samples in collect(load_cases(options.data, TUNING_SETS), options).items():
-        fitted[name] = weights = fit_weights(samples, bounds())
+        limits = bounds() if name == "keywords" else bounds_with_vectors(fitted["keywords"])
+        fitted[name] = weights = fit_weights(samples, limits)
         print_figures(f"{name}, fitted", [sample.ranking(weights) for sample in samples])
-        print_figures(f"{name}, left out", left_out(samples, bounds(), weights))
+        print_figures(f"{name}, left out", left_out(samples, limits, weights))
         for family in FAMILIES if options.families and name == "keywords" else ():
             if family != "vectors":
                 print_figures(f"  without {family}", left_out(samples, bounds(family), weights))
@@ -50,7 +53,9 @@ def main():
 def collect(cases, options):
     """Each case's candidates and their signals, without vectors and with them."""
     samples = {"keywords": [], "vectors": []}
-    snapshot, opened = None, {}
+    snapshot, opened, chance = None, {}, Random(0)
+    short = (read_query(case.query) for case in cases if case.set == "short")
+    vocabulary = sorted({word for query in short for word in query.words})
     for repo, commit, own in by_commit(cases, options):
         snapshot = frozen_snapshot(repo, commit, options, snapshot)
         source_only = all(case.set == "issues" for case in own)
@@ -62,12 +67,36 @@ def collect(cases, options):
             for name, neighbours in (("keywords", None), ("vectors", near)):
                 pool = Candidates(Evidence(snapshot, query, neighbours))
                 samples[name].append(Sample(case, pool.paths, measure(pool), length_shares(query)))
+            if case.set == "short" and len(query.words) > 3 and chance.random() < GARBLED_SHARE:
+                pool = Candidates(Evidence(snapshot, garble(query, vocabulary, chance), near))
+                copy = replace(case, set="garbled")
+                samples["vectors"].append(
+                    Sample(copy, pool.paths, measure(pool), length_shares(query))
+                )
     return samples
+
+
+def garble(query, vocabulary, chance):
+    """The query with most of its words swapped for others, as if the asker did not know the code.
+
+    The tuning queries nearly all use the code's own words. Fitted on them alone, the ranker would
+    never learn to lean on meaning when words fail.
+    """
+    words = (chance.choice(vocabulary) if chance.random() < 0.6 else word for word in query.words)
+    return read_query(" ".join(words))
 
 
 def bounds(without=None):
     absent = FAMILIES.get(without, ())
     return [(0, 0) if SIGNALS[name] in absent else BOUNDS.get(name, (0, inf)) for name in SIGNALS]
+
+
+def bounds_with_vectors(keyword_weights):
+    """In the issues set only source has vectors, which is no reason to trust tests more."""
+    return [
+        (low, weights if name.startswith("is_") else high)
+        for name, (low, high), weights in zip(SIGNALS, bounds(), keyword_weights, strict=True)
+    ]
 
 
 def left_out(samples, limits, start):

@@ -36,7 +36,10 @@ def fit_weights(samples, bounds, start=None):
     """A row of weights for each signal, one for each query length, within the signal's `bounds`."""
     samples = [sample for sample in samples if sample.target.any()]
     lengths = len(samples[0].shares)
-    low, high = np.repeat(np.array(bounds, float), lengths, axis=0).T
+    low, high = (
+        np.concatenate([np.broadcast_to(limit, lengths) for limit in side])
+        for side in zip(*bounds, strict=True)
+    )
     centring = np.eye(lengths) - 1 / lengths
     penalty = SHRINKAGE * np.eye(len(low)) + AGREEMENT * np.kron(np.eye(len(bounds)), centring)
     problem = _Problem(samples, penalty)

@@ -170,9 +170,9 @@ def _progress_bars() -> Iterator[Watcher]:
 
     def watch(stage: str, done: int, total: int) -> None:
         if stage not in tasks:
-            tasks[stage] = bars.add_task(stage, total=total, completed=done)
+            tasks[stage] = bars.add_task(stage.title(), total=total, completed=done)
             if not console.is_terminal:
-                click.echo(f"{stage}: {total - done:,} to go…", err=True)
+                click.echo(f"{stage.title()}: {total - done:,} to go…", err=True)
         bars.update(tasks[stage], completed=done)
 
     with bars:

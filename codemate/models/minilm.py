@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codemate.errors import CodemateError
+from codemate.workspace.text import encodable
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 
@@ -17,41 +19,56 @@ class MiniLM:
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         # One text a run: quantisation ranges span a batch, so neighbours would shift a vector.
-        return np.stack([self._embed_one(text) for text in texts])
+        return np.array([self._embed_one(text) for text in texts], np.float32).reshape(-1, 384)
 
     def close(self) -> None:
         self.__dict__.pop("_model", None)
 
     def _embed_one(self, text: str) -> NDArray[np.float32]:
         tokenizer, session = self._model
-        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        ids = np.array([tokenizer.encode(encodable(text)).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         vector = session.run(None, inputs)[0][0].mean(axis=0)
         return np.asarray(vector / np.linalg.norm(vector), dtype=np.float32)
 
     @cached_property
     def _model(self) -> tuple[Any, Any]:
+        vocabulary, model = _download("tokenizer.json"), _download("onnx/model_quantized.onnx")
+
         import onnxruntime
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(_download("tokenizer.json"))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(256)
         options = onnxruntime.SessionOptions()
         # Short texts gain little from more threads, and the user's other work needs the cores.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        model = _download("onnx/model_quantized.onnx")
-        return tokenizer, onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        try:
+            tokenizer = Tokenizer.from_file(vocabulary)
+            session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Both libraries raise plain exceptions for a damaged file.
+            raise CodemateError(
+                f"The embedding model {REPOSITORY} is damaged, so search runs on keywords.",
+                f"Delete {Path(vocabulary).parents[2]}, and it will be downloaded again.",
+            ) from error
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(256)
+        return tokenizer, session
 
 
 def _download(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, name), str):
-        return cached
+    # The hub's own look-up imports its HTTP client, which takes longer than a whole search.
+    snapshots = Path(HF_HUB_CACHE, f"models--{REPOSITORY.replace('/', '--')}", "snapshots")
+    if cached := [file for file in snapshots.glob(f"*/{name}") if file.is_file()]:
+        return str(max(cached))
+
+    import huggingface_hub as hub
+
     try:
-        return str(hf_hub_download(REPOSITORY, name))
+        # A download retries for half a minute before it admits that there is no network.
+        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, name))
+        return str(hub.hf_hub_download(REPOSITORY, name))
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
         raise CodemateError(
             f"Could not download the embedding model {REPOSITORY}.",

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 _MANY_FILES = 2_000
 
-# Told the stage ("Indexing" or "Vectors"), how much of it is done, and its total.
+# Told the stage ("indexing" or "vectors"), how much of it is done, and its total.
 Watcher = Callable[[str, int, int], None]
 
 
@@ -63,7 +63,7 @@ class Index:
         if self._background is None:
             self._background = threading.Thread(target=self._keep_up, name="codemate-index")
             self._background.daemon = True
-            self.status = IndexStatus("Indexing", busy=True)
+            self.status = IndexStatus("indexing", busy=True)
             self._background.start()
 
     def pause(self) -> None:
@@ -112,15 +112,17 @@ class Index:
         """The best passages, best first, optionally only from the folder or file `under`."""
         return [found.passage for found in self.explain(query, k, under)]
 
-    def explain(self, query: str, k: int = 10, under: str | None = None) -> list[Found]:
-        """As `search`, with the reasons for each passage's place."""
+    def explain(
+        self, query: str, k: int = 10, under: str | None = None, *, fresh: bool = True
+    ) -> list[Found]:
+        """As `search`, with the reasons for each place. Unless `fresh`, the disk is not checked."""
         from codemate.retrieval.ranking.evidence import Evidence
         from codemate.retrieval.ranking.query import read_query
         from codemate.retrieval.searching import best_passages, files_under
 
         vectors = self._vectors
         begun = vectors.begin(query) if vectors and query.strip() else None
-        snapshot = self.snapshot()
+        snapshot = self.snapshot() if fresh else self.latest
         files = files_under(snapshot, self.inside(under))
         if not files.any():
             return []
@@ -141,10 +143,10 @@ class Index:
             )
         before = self._store.snapshot
         try:
-            snapshot = self._store.refresh(self._progress("Indexing", watcher))
+            snapshot = self._store.refresh(self._progress("indexing", watcher))
         finally:
             self._parsing = 0
-            if self.status.label.startswith("Indexing"):
+            if self.status.label.startswith("indexing"):
                 self._rest()
         if snapshot is not before:
             self._wake.set()
@@ -229,7 +231,7 @@ class Index:
             return
         try:
             if failed := vectors.fill(
-                snapshot, self._embedders, self._progress("Vectors", watcher)
+                snapshot, self._embedders, self._progress("vectors", watcher)
             ):
                 cause = f"The embedding model hung or crashed on {', '.join(failed[:3])}."
                 self._notify(CodemateError(cause, "Those passages are found by keywords only."))
@@ -244,7 +246,7 @@ class Index:
     def _progress(self, stage: str, watcher: Watcher | None) -> Callable[[int, int], None]:
         def show(done: int, total: int) -> None:
             self.status = IndexStatus(f"{stage} {done * 100 // total}%", True, self.status.notice)
-            self._parsing = total - done if stage == "Indexing" else 0
+            self._parsing = total - done if stage == "indexing" else 0
             if watcher:
                 watcher(stage, done, total)
 
@@ -252,9 +254,9 @@ class Index:
 
     def _rest(self) -> None:
         count = len(self._store.snapshot.manifest.keys)
-        label = f"{count:,} file{'s' * (count != 1)} indexed" if count else "Not indexed"
+        label = f"{count:,} indexed" if count else "not indexed"
         self.status = IndexStatus(
-            "Vectors paused" if self.paused else label, False, self.status.notice
+            "vectors paused" if self.paused else label, False, self.status.notice
         )
 
     def _notify(self, error: CodemateError) -> None:

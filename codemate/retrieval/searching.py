@@ -15,7 +15,7 @@ from codemate.retrieval.reading.source import chunk_text, read_lines
 from codemate.retrieval.results import Found
 from codemate.retrieval.store.arrays import Array
 from codemate.retrieval.store.snapshot import Snapshot
-from codemate.workspace.secrets import redact
+from codemate.workspace.secrets import find_secret, redact
 
 
 def files_under(snapshot: Snapshot, under: str) -> Array:
@@ -54,6 +54,6 @@ class PassageReader:
     def span(self, path: str, start: int, end: int) -> Passage:
         text = chunk_text(self.lines(path), start, end)
         # Files that hold keys are not indexed. This catches the odd password, keeping lines whole.
-        if redact(text) != text:
+        if find_secret(text):
             text = "\n".join(map(redact, text.split("\n")))
         return Passage(path, start, end, text)

@@ -42,7 +42,8 @@ def run_git(folder: Path, *arguments: str) -> bytes:
     )
     if status != 0:
         reason = complaint.strip().partition("\n")[0] or f"exit status {status}"
-        raise GitError(f"git {arguments[0]} failed: {reason}", f"Check `git status` in {folder}.")
+        name = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
+        raise GitError(f"git {name} failed: {reason}", f"Check `git status` in {folder}.")
     return output
 
 

@@ -49,16 +49,18 @@ class Candidates:
     def name_shares(self, words: list[str]) -> Array:
         """The share of each file's name that `words` spell, even shortened or run together."""
         forms = {form for word in words for form in (word, stem(word)) if len(form) > 1}
-        return np.array([_spelled_share(name, forms) for name in self._names])
+        parts = {part for name in self._names for part in name}
+        spelled = {part: _spelled_letters(part, forms) for part in parts}
+        return np.array(
+            [
+                sum(map(spelled.__getitem__, name)) / max(sum(map(len, name)), 1)
+                for name in self._names
+            ]
+        )
 
     @cached_property
     def _names(self) -> list[list[str]]:
-        names = []
-        for path in self.paths:
-            *folders, name = path.split("/")
-            name = name.lstrip(".").partition(".")[0]
-            names.append(split_words(folders[-1] if name in PACKAGE_FILES and folders else name))
-        return names
+        return [_name_parts(path) for path in self.paths]
 
 
 def _first_guess(evidence: Evidence) -> Array:
@@ -71,21 +73,19 @@ def _first_guess(evidence: Evidence) -> Array:
     return guess
 
 
-def _spelled_share(name: list[str], forms: set[str]) -> float:
-    spelled = 0.0
-    for part in name:
-        if part in forms or stem(part) in forms:
-            spelled += len(part)
-        elif len(part) > 2 and any(form.startswith(part) for form in forms):
-            spelled += len(part) * 0.8
-        elif len(part) > 4:
-            inside = [
-                f
-                for f in forms
-                if len(f) > 2 and (part.startswith(f) or (len(f) > 3 and f in part))
-            ]
-            covered = {
-                n for form in inside for n in range(part.find(form), part.find(form) + len(form))
-            }
-            spelled += len(covered)
-    return spelled / max(sum(map(len, name)), 1)
+def _name_parts(path: str) -> list[str]:
+    *folders, name = path.split("/")
+    name = name.lstrip(".").partition(".")[0]
+    return split_words(folders[-1] if name in PACKAGE_FILES and folders else name)
+
+
+def _spelled_letters(part: str, forms: set[str]) -> float:
+    """`config` is spelled by "configuration", and `urlmap` by "url" and "mapping"."""
+    alike = [form for form in forms if form[:2] in part]
+    if part in alike or (alike and stem(part) in forms):
+        return len(part)
+    if len(part) > 2 and any(form.startswith(part) for form in alike):
+        return len(part) * 0.8
+    places = ((part.find(form), len(form)) for form in alike if len(part) > 4)
+    inside = (range(at, at + size) for at, size in places if at >= 0 and size > (3 if at else 2))
+    return len(set().union(*inside))

@@ -44,13 +44,12 @@ class Evidence:
 
     @cached_property
     def chunk_words(self) -> Scored:
-        return self._search("words", "chunk", self.query.terms, levelling=0.5)
+        return self._search("words", self.query.terms, levelling=0.5)
 
     @cached_property
     def file_words(self) -> Scored:
         matches = self.chunk_words.matches.grouped(self.snapshot.chunk_files)
-        lengths = self.snapshot.file_lengths * self.snapshot.live["file"]
-        return bm25(matches, len(self.query.terms), lengths, saturation=2.5)
+        return bm25(matches, len(self.query.terms), self.snapshot.file_lengths, saturation=2.5)
 
     @cached_property
     def chunk_scores(self) -> Array:
@@ -62,6 +61,8 @@ class Evidence:
 
     @cached_property
     def chunk_title_scores(self) -> Array:
+        if np.array_equal(self.title_weights, self.query.weights):
+            return self.chunk_scores
         return self.chunk_words.total(self.title_weights)
 
     @cached_property
@@ -84,17 +85,16 @@ class Evidence:
 
     @cached_property
     def chunk_pairs(self) -> Scored:
-        return self._search("pairs", "chunk", self.query.pairs, levelling=0.3)
+        return self._search("pairs", self.query.pairs, levelling=0.3)
 
     @cached_property
     def file_pairs(self) -> Scored:
         matches = self.chunk_pairs.matches.grouped(self.snapshot.chunk_files)
-        lengths = self.snapshot.file_lengths * self.snapshot.live["file"]
-        return bm25(matches, len(self.query.pairs), lengths, levelling=0.5)
+        return bm25(matches, len(self.query.pairs), self.snapshot.file_lengths, levelling=0.5)
 
     @cached_property
     def symbol_words(self) -> Scored:
-        return self._search("names", "symbol", self.query.terms, levelling=1.0)
+        return self._search("names", self.query.terms, levelling=1.0)
 
     @cached_property
     def file_names(self) -> Scored:
@@ -104,7 +104,7 @@ class Evidence:
 
     @cached_property
     def path_words(self) -> Scored:
-        return self._search("paths", "file", self.query.terms, levelling=0.5)
+        return self._search("paths", self.query.terms, levelling=0.5)
 
     def definitions(self, names: dict[str, float]) -> tuple[Matches, Array]:
         """The symbols that define `names`, and each one's worth: less for a common name."""
@@ -176,6 +176,6 @@ class Evidence:
         owners, margins = self.snapshot.chunk_files[chunks], self.chunk_meanings[chunks]
         return np.asarray(np.sqrt(np.bincount(owners, margins**2, self.file_count)))
 
-    def _search(self, field: str, table: str, terms: Array, *, levelling: float) -> Scored:
-        lengths = self.snapshot.column(f"{field}.lengths") * self.snapshot.live[table]
+    def _search(self, field: str, terms: Array, *, levelling: float) -> Scored:
+        lengths = self.snapshot.lengths(field)
         return bm25(self.snapshot.find(field, terms), len(terms), lengths, levelling=levelling)

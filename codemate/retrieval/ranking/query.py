@@ -71,7 +71,7 @@ def read_query(text: str) -> Query:
     words, title_words = content_words(text), content_words(title)
     counts = _count_terms(text, words)
     asked = np.fromiter(counts, np.uint32)[:_MAX_TERMS]
-    sequence = terms.unpack(terms.word_terms(terms.split_tokens(text)))
+    sequence = terms.unpack(terms.token_terms(terms.split_tokens(text))[0])
     return Query(
         text=text,
         title=title,
@@ -96,7 +96,11 @@ def content_words(text: str) -> list[str]:
     """The words that carry meaning, or all of them when none does, as in the name `where`."""
     tokens = terms.split_tokens(text)
     words = [word for token in tokens for word in terms.split_words(token.decode())]
-    return [word for word in words if word not in _stop_words()] or words
+    return [word for word in words if not is_stop_word(word)] or words
+
+
+def is_stop_word(word: str) -> bool:
+    return word in _stop_words()
 
 
 def looks_like_code(name: str) -> bool:
@@ -105,7 +109,7 @@ def looks_like_code(name: str) -> bool:
 
 def _count_terms(text: str, words: list[str]) -> dict[int, float]:
     counts = Counter(map(terms.term, words))
-    counts.update(terms.unpack(terms.compound_terms(terms.split_tokens(text))).tolist())
+    counts.update(terms.unpack(terms.token_terms(terms.split_tokens(text))[1]).tolist())
     weighted = {term: 1 + math.log(count) for term, count in counts.items()}
     # "thread pool" should find `threadpool` and `ThreadPool`.
     for first, second in pairwise(content_words(text.partition("\n")[0][:_MAX_TITLE])):
@@ -127,7 +131,7 @@ def _names(text: str) -> dict[str, float]:
         before, after = text[max(match.start() - 1, 0) : match.start()], text[match.end() :][:1]
         if looks_like_code(match[0]) or before == "`" or after == "(" or len(found) == 1:
             confidence = 1.0
-        elif match[0].lower() in _stop_words():
+        elif is_stop_word(match[0].lower()):
             continue
         else:
             confidence = 0.6 if match[0][0].isupper() else 0.2

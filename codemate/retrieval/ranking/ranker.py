@@ -12,9 +12,10 @@ from codemate.retrieval.ranking.query import Query
 from codemate.retrieval.ranking.scoring import best_by, relative
 from codemate.retrieval.ranking.signals import SIGNALS
 from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.store.postings import spread_out
 from codemate.retrieval.tables import table
 
-# Each signal has a weight for a phrase, one for a long question and one for a report, by word count.
+# The words in a phrase, a long question and a report. Each signal has a weight for each.
 QUERY_LENGTHS = (4, 16, 60)
 # What a passage loses, in the ranker's log-odds, for trailing its file's best and for coming later.
 _WEAKER_COST = 5.0
@@ -36,17 +37,17 @@ def rank(evidence: Evidence, wanted: int, allowed: Array | None = None) -> Itera
     if not len(candidates.files):
         return
     parts = measure(candidates) * weights_for(evidence)
-    fits = _chunk_fits(evidence)
-    chunks, rows, costs = [], [], []
-    for row, file in enumerate(candidates.files):
-        span = evidence.snapshot.chunks_of(file)
-        own = fits[span.start : span.stop]
-        order = np.argsort(-own, kind="stable")[: max(int(np.count_nonzero(own)), 1)]
-        lag = 1 - own[order] / own.max() if own.any() else np.zeros(1)
-        chunks.append(span.start + order)
-        rows.append(np.full(len(order), row))
-        costs.append(_WEAKER_COST * lag + _REPEAT_COST * np.arange(len(order)))
-    chunk_of, row_of, cost_of = map(np.concatenate, (chunks, rows, costs))
+    sizes = evidence.snapshot.column("file.chunks")[candidates.files]
+    chunks = spread_out(evidence.snapshot.first_chunks[candidates.files], sizes)
+    rows, firsts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
+    fits = _chunk_fits(evidence, chunks)
+    order = np.lexsort((-fits, rows))
+    chunks, fits, turns = chunks[order], fits[order], np.arange(len(rows)) - firsts[rows]
+    lags = 1 - (fits + 1e-9) / (fits[firsts][rows] + 1e-9)
+    # A file that was found by its path alone still shows its first chunk.
+    kept = (fits > 0) | (turns == 0)
+    chunk_of, row_of = chunks[kept], rows[kept]
+    cost_of = (_WEAKER_COST * lags + _REPEAT_COST * turns)[kept]
     scores = parts.sum(axis=1)[row_of] - cost_of
     for place in np.argsort(-scores, kind="stable"):
         reasons = dict(zip(SIGNALS, parts[row_of[place]].tolist(), strict=True))
@@ -76,28 +77,28 @@ def weights_for(evidence: Evidence) -> Array:
     return weights
 
 
-def _chunk_fits(evidence: Evidence) -> Array:
-    """How well each chunk stands for its file in answer to the query."""
+def _chunk_fits(evidence: Evidence, chunks: Array) -> Array:
+    """How well each of `chunks` stands for its file in answer to the query."""
     snapshot, query = evidence.snapshot, evidence.query
-    count = len(snapshot.chunk_files)
     # In `Cart.total` the method is meant, not the class that holds it.
     owners = {name.partition(".")[0] for name in query.names if "." in name}
     meant = {name: sure / 3 if name in owners else sure for name, sure in query.names.items()}
     found, worth = evidence.definitions(meant)
-    names = evidence.symbol_words.total(evidence.title_weights)
-    named = np.flatnonzero(names)
-    fits: Array = (
-        relative(evidence.chunk_scores)
-        + 0.3 * relative(evidence.chunk_pair_scores)
-        + 0.3 * relative(best_by(snapshot.symbol_chunks[named], names[named], count))
-        + best_by(snapshot.symbol_chunks[found.documents], worth, count)
-        + 0.7 * relative(evidence.chunk_meanings)
-    )
+    pointed = best_by(snapshot.symbol_chunks[found.documents], worth, len(snapshot.chunk_files))
     for file, line, weight in evidence.traced:
         span = snapshot.chunks_of(file)
         starts = snapshot.column("chunk.start")[span.start : span.stop]
-        fits[span.start + max(int(starts.searchsorted(line, "right")) - 1, 0)] += weight
-    return fits
+        pointed[span.start + max(int(starts.searchsorted(line, "right")) - 1, 0)] += weight
+    named = evidence.symbol_words.matches.documents
+    likeness = evidence.symbol_words.total(evidence.title_weights)[named]
+    names = best_by(snapshot.symbol_chunks[named], likeness, len(pointed))
+    return np.asarray(
+        pointed[chunks]
+        + relative(evidence.chunk_scores[chunks])
+        + 0.3 * relative(evidence.chunk_pair_scores[chunks])
+        + 0.3 * relative(names[chunks])
+        + 0.7 * relative(evidence.chunk_meanings[chunks])
+    )
 
 
 def describe_signal(name: str) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from codemate.retrieval.ranking.evidence import Evidence
+from codemate.retrieval.ranking.query import is_stop_word
 from codemate.retrieval.reading.roles import Role
 from codemate.retrieval.reading.terms import text_terms, unpack
 
@@ -36,7 +37,7 @@ class Relevance:
         in_place = np.isin(evidence.query.terms, unpack(text_terms(place))) & evidence.query.is_word
         held = in_place.copy()
         held[self._matches.asked[self._matches.documents == chunk]] = True
-        if held.sum() < 2:
+        if held.sum() < 2 or all(map(is_stop_word, evidence.query.words)):
             return 0.0
         share = min(float(self._importance[held].sum()) / self._enough, 1) if self._enough else 0.0
         # Words in a name are what the code is about; elsewhere they may meet by chance.

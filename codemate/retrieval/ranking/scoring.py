@@ -27,7 +27,7 @@ class Scored:
         return self._sum(importance[self.matches.asked]) / max(float(importance.sum()), 1e-9)
 
     def _sum(self, values: Array) -> Array:
-        return np.bincount(self.matches.documents, values, self.size).astype(float)
+        return np.bincount(self.matches.documents, values, self.size).astype(float, copy=False)
 
 
 def bm25(
@@ -41,8 +41,8 @@ def bm25(
     """`lengths` is zero for documents that no longer count. The options are BM25's k1 and b."""
     population = max(int(np.count_nonzero(lengths)), 1)
     rarity = rarities(np.bincount(matches.asked, minlength=terms), population)
-    relative = lengths[matches.documents] * (population / max(float(lengths.sum()), 1))
-    damping = saturation * (1 - levelling + levelling * relative)
+    stretch = lengths[matches.documents] * (population / max(float(lengths.sum()), 1))
+    damping = saturation * (1 - levelling + levelling * stretch)
     worth = rarity[matches.asked] * matches.counts / (matches.counts + damping)
     return Scored(matches, worth, rarity, len(lengths))
 

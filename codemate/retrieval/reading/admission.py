@@ -19,7 +19,9 @@ _LONG_PARAGRAPH = 30_000
 _COMMENT_MARKS = ("#", "//", "/*", "*", "<!--", "--", ";", '"""')
 # Searching whole files for every shape of secret would double the time to index them.
 _KEY_STARTS = ("sk-", "sk_live_", "AIza", "AKIA", "ghp_", "gho_", "github_pat_", "glpat-", "xox")
-_PRIVATE_KEY = re.compile(r"""PRIVATE KEY(?: BLOCK)?-----(?:[\s"'+,]|\\[rn])*[\w+/=-]{8}""")
+_PRIVATE_KEY = re.compile(
+    r"""PRIVATE KEY(?: BLOCK)?-----(?:[\s"'+,]|\\[rn])*(?:[A-Za-z\d+/]{8}|Proc-Type)"""
+)
 _PLACEHOLDER = re.compile(r"example|sample|dummy|your|xxxx|0000", re.IGNORECASE)
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from codemate.retrieval.reading.definitions import Definition, guess_definitions, parse_definitions
 from codemate.retrieval.reading.headings import find_sections
+from codemate.retrieval.reading.indentation import python_definitions
 from codemate.retrieval.reading.languages import Kind, language_of, suffix_of
 from codemate.retrieval.reading.notebooks import Cell, cell_lines, read_cells
 from codemate.retrieval.reading.roles import has_suffix
@@ -50,7 +51,8 @@ def lay_out(path: str, text: str) -> Layout:
 
 def _definitions(path: str, text: str, lines: Sequence[str]) -> list[Definition]:
     if language := language_of(path, text[:80]):
-        return parse_definitions(language, text)
+        is_python = language.grammar == "indentation"
+        return python_definitions(text) if is_python else parse_definitions(language, text)
     if has_suffix(path, "prose"):
         return find_sections(lines)
     return guess_definitions(lines) if has_suffix(path, "code") else []

@@ -12,8 +12,8 @@ from tree_sitter import Node
 from codemate.retrieval.reading.languages import Kind, Language
 
 # A longer node is searched whatever it is: macros and module patterns bury definitions anywhere.
-_LONG_NODE_LINES = 60
-_MAX_DEPTH = 60
+LONG_LINES = 60
+MAX_DEPTH = 60
 _NAME_FIELDS = ("name", "declarator", "left", "key", "property", "field")
 _NAME_HOLDERS = ("variable_declaration", "variable_declarator", "pattern")
 _NAME_LEAVES = ("identifier", "name", "constant", "word")
@@ -23,7 +23,7 @@ _FUNCTION_VALUES = frozenset(
 _NEEDS_BODY = frozenset(
     {"struct_specifier", "class_specifier", "enum_specifier", "union_specifier", "mod_item"}
 )
-_IMPORTED = re.compile(rb"(?:await )?(?:require|import)\(")
+_IMPORTED = re.compile(r"(?:await )?(?:require|import)\(")
 _DECLARATION = re.compile(
     r"(?P<indent>\s*)(?:(?:pub|public|private|protected|export|local|static|final|abstract|sealed"
     r"|case|implicit|override|inline|async|default|open|mutable|create|CREATE)(?:\[\w+\])? +)*"
@@ -74,7 +74,7 @@ def _walk(
     language: Language, parent: Node, owner: str, depth: int, *, local: bool
 ) -> Iterator[Definition]:
     """`local` is true inside a function, where variables are no definitions."""
-    if depth > _MAX_DEPTH:
+    if depth > MAX_DEPTH:
         return
     for node in parent.named_children:
         kind = language.kinds.get(node.type)
@@ -100,14 +100,16 @@ def _describe(node: Node, kind: Kind, owner: str) -> Definition | None:
         value = node.child_by_field_name("value") or node.child_by_field_name("right")
         if value is not None and value.type in _FUNCTION_VALUES:
             kind = Kind.FUNCTION
-        elif value is not None and value.type == "call_expression" and _IMPORTED.match(_raw(value)):
+        elif (
+            value is not None and value.type == "call_expression" and _IMPORTED.match(_text(value))
+        ):
             return None
     name = _name(node.child_by_field_name("type") if node.type == "impl_item" else node)
     if not name:
         return None
     if node.type == "method_declaration" and (receiver := node.child_by_field_name("receiver")):
         # Go writes a method outside its type: `func (c *Context[T]) Next()`.
-        owner = "".join(re.findall(r"(\w+)(?:\[.*\])?\s*\)$", _raw(receiver).decode()))
+        owner = "".join(re.findall(r"(\w+)(?:\[.*\])?\s*\)$", _text(receiver)))
     elif node.type == "class_declaration" and _is_extension(node):
         kind = Kind.SCOPE
     start, (end, column) = node.start_point[0], node.end_point
@@ -118,7 +120,7 @@ def _name(node: Node | None) -> str:
     """Follow a declaration down to its identifier: `int *Foo::bar(void)` gives `bar`."""
     while node is not None:
         if node.named_child_count == 0:
-            return "" if node.is_missing else _raw(node).decode().partition("\n")[0][:120]
+            return "" if node.is_missing else _text(node).partition("\n")[0][:120]
         if node.type == "generic_type":
             node = node.child_by_field_name("type")
             continue
@@ -142,11 +144,11 @@ def _is_extension(node: Node) -> bool:
 
 
 def _is_long(node: Node) -> bool:
-    return node.end_point[0] - node.start_point[0] > _LONG_NODE_LINES
+    return node.end_point[0] - node.start_point[0] > LONG_LINES
 
 
-def _raw(node: Node) -> bytes:
-    return node.text or b""
+def _text(node: Node) -> str:
+    return (node.text or b"").decode("utf-8", "replace")
 
 
 @cache

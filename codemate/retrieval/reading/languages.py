@@ -50,6 +50,6 @@ def _by_suffix() -> dict[str, Language]:
         kinds = {
             node: kind for kind in Kind for node in entry.get(f"{kind.name.lower()}s", "").split()
         }
-        language = Language(entry["grammar"], kinds, frozenset(entry["wrappers"].split()))
+        language = Language(entry["grammar"], kinds, frozenset(entry.get("wrappers", "").split()))
         languages |= dict.fromkeys(entry["suffixes"].split(), language)
     return languages

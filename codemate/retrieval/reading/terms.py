@@ -7,8 +7,9 @@ import re
 import struct
 import unicodedata
 from array import array
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from operator import itemgetter
 from zlib import crc32
 
 import numpy as np
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 Terms = NDArray[np.uint32]
 
 _CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+_FIRST_CJK = "\u2e80"
 _ASCII_PARTS = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _SCRIPT_RUNS = re.compile(rf"([{_CJK}]+)|([^\W{_CJK}]+)")
 _SEPARATORS = bytes(
@@ -26,7 +28,7 @@ _SEPARATORS = bytes(
 _CHARACTERS_AND_NAMES = re.compile(r"[\u3400-\u9fff]|[A-Za-z_]\w{3,}", re.ASCII)
 _pack_one = struct.Struct("=I").pack
 _LONGEST_NAME = 80  # Anything longer is encoded data.
-_MEMO_SIZE = 400_000
+_CACHE_SIZE = 400_000
 
 
 def split_tokens(text: str) -> list[bytes]:
@@ -69,19 +71,17 @@ def unpack(packed: bytes) -> Terms:
     return np.frombuffer(packed, np.uint32)
 
 
-def word_terms(tokens: Iterable[bytes]) -> bytes:
-    """The term of each word in `tokens`, in order."""
-    return b"".join(map(_WORDS.__getitem__, tokens))
+def token_terms(tokens: Sequence[bytes]) -> tuple[bytes, bytes]:
+    """The terms of the words in `tokens`, in order, and the terms of their compounds.
 
-
-def compound_terms(tokens: Iterable[bytes]) -> bytes:
-    """A term for each identifier of several words, the same for `url_map`, `URLMap`, `urlmap`."""
-    return b"".join(map(_COMPOUNDS.__getitem__, tokens))
+    A compound is an identifier of several words, the same for `url_map`, `URLMap` and `urlmap`.
+    """
+    known = list(map(_TOKENS.__getitem__, tokens))
+    return b"".join(map(itemgetter(0), known)), b"".join(map(itemgetter(1), known))
 
 
 def text_terms(text: str) -> bytes:
-    tokens = split_tokens(text)
-    return word_terms(tokens) + compound_terms(tokens)
+    return b"".join(token_terms(split_tokens(text)))
 
 
 def pair_terms(words: Terms) -> Terms:
@@ -89,44 +89,37 @@ def pair_terms(words: Terms) -> Terms:
     return words[:-1] * np.uint32(0x9E3779B1) + words[1:]
 
 
-class _Memo(dict[bytes, bytes]):
-    """A cache whose hits run no Python code, which `functools.cache` cannot match for speed."""
+class _TokenTerms(dict[bytes, tuple[bytes, bytes]]):
+    """A cache that is looked up several million times for one repository."""
 
-    def __init__(self, compute: Callable[[str], bytes]) -> None:
-        self._compute = compute
-
-    def __missing__(self, token: bytes) -> bytes:
-        if len(self) > _MEMO_SIZE:
+    def __missing__(self, token: bytes) -> tuple[bytes, bytes]:
+        if len(self) > _CACHE_SIZE:
             self.clear()
-        self[token] = packed = self._compute(token.decode())
-        return packed
+        self[token] = found = _analyse(token.decode())
+        return found
 
 
-def _is_one_word(token: str) -> bool:
-    """Most tokens are, and this is far quicker to tell than by splitting them."""
-    return token.isalpha() and token[1:].islower() and (token.isascii() or max(token) < "\u2e80")
-
-
-def _words(token: str) -> bytes:
-    if _is_one_word(token):
-        return _pack_one(term(token.casefold()))
-    return b"".join([_WORD_TERMS[word.encode()] for word in split_words(token)])
-
-
-def _compounds(token: str) -> bytes:
-    if _is_one_word(token):
-        return b""
+def _analyse(token: str) -> tuple[bytes, bytes]:
+    # Most tokens are one word, which is far quicker to tell than to split them.
+    if token.isalpha() and token[1:].islower() and (token.isascii() or max(token) < _FIRST_CJK):
+        return _pack_one(term(token.casefold())), b""
+    words = split_words(token)
+    packed = b"".join(map(_packed_term, words))
     if token.isascii():
-        words = split_words(token)
-        return _pack_one(term("".join(words))) if len(words) > 1 else b""
+        return packed, _pack_one(term("".join(words))) if len(words) > 1 else b""
     # One Chinese character is often a word, and a name may touch Chinese text without a space.
     found = _CHARACTERS_AND_NAMES.findall(token)
-    return b"".join([_compounds(one) if one.isascii() else _pack_one(term(one)) for one in found])
+    return packed, b"".join(
+        _analyse(one)[1] if one.isascii() else _packed_term(one) for one in found
+    )
 
 
-_WORD_TERMS = _Memo(lambda word: _pack_one(term(word)))
-_WORDS = _Memo(_words)
-_COMPOUNDS = _Memo(_compounds)
+@lru_cache(_CACHE_SIZE)
+def _packed_term(word: str) -> bytes:
+    return _pack_one(term(word))
+
+
+_TOKENS = _TokenTerms()
 
 
 @cache

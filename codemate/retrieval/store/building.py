@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 # Less than this is parsed sooner than a child would start, and too quickly to be felt.
 INLINE_BYTES = 150_000
 PATIENCE = 120.0
+WORKER = f"{__package__}.worker"
 _SEGMENT_BYTES = 8_000_000
 _BYTES_PER_CHILD = 1_000_000
 _MAX_CHILDREN = 4
@@ -41,10 +42,10 @@ class Build:
     _total: int = 0
     _crashes: int = 0
 
-    def run(self, sizes: Mapping[str, int]) -> None:
-        """Parse the files that `sizes` names."""
+    def run(self, sizes: Mapping[str, int], *, risky: bool = False) -> None:
+        """Parse the files that `sizes` names. They are `risky` if one has stopped the parser."""
         total = sum(sizes.values())
-        if total < INLINE_BYTES:
+        if total < INLINE_BYTES and not risky:
             if sizes:
                 name = new_name("segment")
                 self.outcomes |= build_segment(self.root, sizes, self.folder / name)
@@ -67,7 +68,7 @@ class Build:
     def _work(self, batches: deque[list[str]]) -> None:
         while batches:
             try:
-                with self.children.start(f"{__package__}.worker", self.folder, _NICENESS) as child:
+                with self.children.start(WORKER, self.folder, _NICENESS) as child:
                     while batch := _take(batches):
                         self._build(child, batch, batches)
             except ChildLostError as error:

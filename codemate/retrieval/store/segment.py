@@ -115,7 +115,7 @@ class _Builder:
         """Returns the identifiers that the chunk uses."""
         text = chunk_text(layout.lines, chunk.start_line, chunk.end_line)
         tokens = terms.split_tokens(f"{chunk.symbol} {text}")
-        words = terms.word_terms(tokens)
+        words, compounds = terms.token_terms(tokens)
         pairs = b"" if role is Role.DATA else terms.pair_terms(terms.unpack(words)).tobytes()
         uses = terms.pack(map(crc32, dict.fromkeys(tokens))) if code else b""
         self._append(
@@ -125,7 +125,7 @@ class _Builder:
             end=chunk.end_line,
             symbol=chunk.symbol,
             uses=len(uses) // 4,
-            words=words + terms.compound_terms(tokens),
+            words=words + compounds,
             pairs=pairs,
         )
         return uses

@@ -70,6 +70,13 @@ class Snapshot:
             self._columns[name] = np.concatenate(arrays) if arrays else np.zeros(0, np.int32)
         return self._columns[name]
 
+    def lengths(self, field: str) -> Array:
+        """The number of terms in each document, or zero for one that is not live."""
+        name = f"{field}.live_lengths"
+        if name not in self._columns:
+            self._columns[name] = self.column(f"{field}.lengths") * self.live[FIELDS[field]]
+        return self._columns[name]
+
     def string(self, name: str, row: int) -> str:
         segment, number = self._locate(name.partition(".")[0], row)
         return segment.strings(name)[number]
@@ -160,7 +167,7 @@ class Snapshot:
 
     @cached_property
     def file_lengths(self) -> Array:
-        return np.bincount(self.chunk_files, self.column("words.lengths"), len(self.paths))
+        return np.bincount(self.chunk_files, self.lengths("words"), len(self.paths))
 
     @cached_property
     def files_by_name(self) -> dict[str, list[int]]:

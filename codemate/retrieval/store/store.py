@@ -130,7 +130,7 @@ class Store:
         self._make_folder()
         with ThreadPoolExecutor(1, "codemate-history") as pool:
             history = pool.submit(self._history, scan.head)
-            build.run(unparsed)
+            build.run(unparsed, risky=Skip.UNPARSABLE in map(before.skipped.get, unparsed))
         outcomes |= build.outcomes
         current = [(path, outcomes[path]) for path in scan.stamps]
         after = Manifest(

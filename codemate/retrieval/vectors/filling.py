@@ -16,11 +16,15 @@ from codemate.retrieval.store.snapshot import Snapshot
 from codemate.retrieval.vectors.shelf import Shelf
 
 MAX_VECTORS = 150_000  # Past this, the least useful files are found by their words alone.
-PATIENCE = 120.0
-FIRST_PATIENCE = 900.0  # The model may have to be downloaded.
-_BATCH = 32
+WORKER = f"{__package__}.worker"
+PATIENCE = 40.0
+_DOWNLOAD_PATIENCE = 900.0
+_BATCH = 16
 _NICENESS = 15
-_MAX_LOSSES_IN_A_ROW = 2
+_MAX_LOSSES_IN_A_ROW = 3
+
+# For each file: the key, first line, last line and symbol of each of its chunks to embed.
+Batch = dict[str, list[tuple[int, int, int, str]]]
 
 
 def wanted_chunks(snapshot: Snapshot) -> Array:
@@ -63,44 +67,48 @@ def fill(
 
 
 def _run(
-    job: Message, batches: Iterator[Message], children: Children, advance: Callable[[int], None]
+    job: Message, batches: Iterator[Batch], children: Children, advance: Callable[[int], None]
 ) -> list[str]:
+    """A batch that loses the worker is tried again file by file, to find the one at fault."""
     passed_over: list[str] = []
+    retries: list[Batch] = []
     losses = 0
     batch = next(batches, None)
-    while batch is not None:
+    while batch:
         try:
-            with children.start(f"{__package__}.worker", Path(job["folder"]), _NICENESS) as child:
-                patience = FIRST_PATIENCE
-                while batch is not None:
-                    child.run(job | batch, lambda note: None, patience)
-                    advance(sum(map(len, batch["files"].values())))
-                    batch, patience, losses = next(batches, None), PATIENCE, 0
+            with children.start(WORKER, Path(job["folder"]), _NICENESS) as child:
+                child.run(job | {"files": {}}, lambda note: None, _DOWNLOAD_PATIENCE)
+                while batch:
+                    child.run(job | {"files": batch}, lambda note: None, PATIENCE)
+                    advance(sum(map(len, batch.values())))
+                    batch, losses = retries.pop() if retries else next(batches, None), 0
         except ChildLostError as error:
             losses += 1
-            if losses >= _MAX_LOSSES_IN_A_ROW or batch is None:
+            if losses >= _MAX_LOSSES_IN_A_ROW or not batch:
                 raise CodemateError(
                     f"The embedding model {job['model']} stopped: {error}.",
                     "Search runs on keywords. Run `codemate index` to try again.",
                 ) from error
-            passed_over += batch["files"]
-            advance(sum(map(len, batch["files"].values())))
-            batch = next(batches, None)
-    return passed_over
+            if len(batch) > 1:
+                retries += [{path: chunks} for path, chunks in batch.items()]
+            else:
+                passed_over += batch
+                advance(sum(map(len, batch.values())))
+            batch = retries.pop() if retries else next(batches, None)
+    return list(dict.fromkeys(passed_over))
 
 
-def _batches(snapshot: Snapshot, chunks: Array) -> Iterator[Message]:
+def _batches(snapshot: Snapshot, chunks: Array) -> Iterator[Batch]:
     keys, starts, ends = (snapshot.column(f"chunk.{name}") for name in ("key", "start", "end"))
     for first in range(0, len(chunks), _BATCH):
         by_file = groupby(chunks[first : first + _BATCH], snapshot.chunk_files.__getitem__)
-        files = {
+        yield {
             snapshot.paths[file]: [
-                [int(keys[n]), int(starts[n]), int(ends[n]), snapshot.string("chunk.symbol", n)]
+                (int(keys[n]), int(starts[n]), int(ends[n]), snapshot.string("chunk.symbol", n))
                 for n in own
             ]
             for file, own in by_file
         }
-        yield {"files": files}
 
 
 def _drop_stale(snapshot: Snapshot, shelf: Shelf) -> None:

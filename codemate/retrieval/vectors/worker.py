@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from codemate.models.embedders import is_hosted
 from codemate.models.embedding import Embedder, open_embedder
 from codemate.retrieval.children import Message, serve
 from codemate.retrieval.reading.source import chunk_key, chunk_text, read_lines
@@ -16,11 +17,17 @@ from codemate.workspace.settings import Settings
 
 
 @cache
-def _open(name: str, model: str, api_base: str) -> Embedder | None:
-    return open_embedder(name, Settings(model=model, api_base=api_base))
+def _load(name: str, model: str, api_base: str) -> Embedder:
+    embedder = open_embedder(name, Settings(model=model, api_base=api_base))
+    assert embedder
+    if not is_hosted(name):
+        embedder.embed(["load"])
+    return embedder
 
 
 def run(job: Message, note: Callable[[Message], None]) -> Message:
+    """The first job has no files, and all the time that downloading a model may take."""
+    embedder = _load(job["model"], **job["endpoint"])
     wordings = {}
     for path, chunks in job["files"].items():
         lines = read_lines(Path(job["root"]), path)
@@ -29,7 +36,7 @@ def run(job: Message, note: Callable[[Message], None]) -> Message:
             # A chunk that has been edited since it was indexed waits for the next round.
             if chunk_key(path, symbol, text) == key:
                 wordings[key] = chunk_wording(path, symbol, redact(text))
-    if wordings and (embedder := _open(job["model"], **job["endpoint"])):
+    if wordings:
         vectors = embedder.embed(list(wordings.values()))
         Shelf(Path(job["folder"]), job["shelf"]).append(np.fromiter(wordings, np.int64), vectors)
     return {}

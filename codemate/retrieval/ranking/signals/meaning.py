@@ -23,4 +23,4 @@ def meaning_alone(pool: Candidates) -> Array:
         return np.zeros(len(pool.files))
     coverage = evidence.best_chunk(evidence.chunk_words.coverage(evidence.title_weights))
     best = float((coverage * evidence.role_priors).max())
-    return (1 - best) * (meaning(pool) + meaning_spread(pool))
+    return np.asarray((1 - best) * (meaning(pool) + meaning_spread(pool)))

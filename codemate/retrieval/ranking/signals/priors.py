@@ -44,7 +44,7 @@ def is_data(pool: Candidates) -> Array:
 def is_aside(pool: Candidates) -> Array:
     """it lies outside the main folders of source, as scripts and tools do"""
     snapshot = pool.snapshot
-    is_source = (pool.evidence.roles == Role.SOURCE) & snapshot.live["file"]
+    is_source = pool.evidence.roles == Role.SOURCE
     shares = relative(np.bincount(snapshot.top_folders, snapshot.file_lengths * is_source))
     is_small = shares[snapshot.top_folders[pool.files]] < _SMALL_SHARE
     return np.asarray(is_small & is_source[pool.files])

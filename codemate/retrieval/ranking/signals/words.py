@@ -39,7 +39,8 @@ def prose_words(pool: Candidates) -> Array:
     evidence = pool.evidence
     weights = np.minimum(pool.query.weights, 1.7) * pool.query.in_prose
     in_file = pool.scaled(evidence.file_words.total(weights))
-    return (in_file + pool.scaled(evidence.best_chunk(evidence.chunk_words.total(weights)))) / 2
+    in_chunk = pool.scaled(evidence.best_chunk(evidence.chunk_words.total(weights)))
+    return np.asarray((in_file + in_chunk) / 2)
 
 
 def chunk_phrases(pool: Candidates) -> Array:

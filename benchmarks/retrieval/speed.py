@@ -1,0 +1,139 @@
+"""Times search on Django and on ten times Django, beside semble. Run it on an idle machine."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import psutil
+
+from benchmarks.repositories import add_clones_option
+from benchmarks.retrieval.checkouts import move_to, open_index
+from benchmarks.retrieval.peer import add_peer_option, peer_environment
+from codemate.retrieval.vectors.filling import wanted_chunks
+from codemate.retrieval.vectors.vectors import Vectors
+
+DJANGO = "django/django", "a57596e443ecb67140e1a9fc0f0e87446b2d0174"
+QUERIES = (
+    "how is the session cookie signed",
+    "QuerySet.select_related",
+    "password reset token expiry",
+    "template inheritance blocks",
+    "migration dependency graph",
+    "CSRF origin check",
+    "get_object_or_404",
+    "how are form fields validated",
+    "url resolver reverse lookup",
+)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    processor_seconds: float
+    megabytes: float
+
+    def __str__(self):
+        return (
+            f"{self.seconds:6.2f} s ({self.processor_seconds:.2f} s CPU), {self.megabytes:.0f} MB"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, required=True, help="a folder for clones and indexes")
+    add_clones_option(parser)
+    add_peer_option(parser)
+    parser.add_argument("--small", action="store_true", help="leave out ten times Django")
+    options = parser.parse_args()
+
+    django = move_to(*DJANGO, options)
+    if options.semble:
+        cache = options.work.resolve() / "semble-speed"
+        shutil.rmtree(cache, ignore_errors=True)
+        command = [options.semble / "bin/semble", "search", QUERIES[0], django]
+        environment = peer_environment(options, cache)
+        show("Django, semble", "no index to first result", run(command, environment))
+        show("Django, semble", "one process, warm", typical(command, environment))
+    measure("Django", django, options)
+    if not options.small:
+        measure("Django x 10", ten_times(django, options.work.resolve() / "ten-times"), options)
+
+
+def measure(label, root, options):
+    with closing(open_index(root, options, "minilm")) as index:
+        shutil.rmtree(index.project.cache_folder, ignore_errors=True)
+        command = [sys.executable, "-P", "-m", "codemate", "-C", root, "search", QUERIES[0]]
+        show(label, "no index to first result", run(command, os.environ))
+        for state in ("keywords", "with vectors"):
+            if state == "with vectors":
+                fill_with_noise(index)
+            show(label, f"one process, warm, {state}", typical(command, os.environ))
+            index.search("warm up")
+            checks = [timed(index.snapshot) for _ in QUERIES]
+            show(label, "freshness check", f"{median(checks):6.0f} ms")
+            queries = [timed(index.explain, query, fresh=False) for query in QUERIES * 3]
+            show(label, f"query in a process, {state}", f"{median(queries):6.0f} ms")
+        index.files()
+        menus = [timed(index.symbols, typed) for typed in ("q", "query", "get_obj", "zzz") * 3]
+        show(label, "symbols for the @ menu", f"{median(menus):6.0f} ms")
+
+
+def fill_with_noise(index):
+    """Random vectors take as long to load and search as real ones, and no time to make."""
+    snapshot = index.snapshot()
+    keys = snapshot.column("chunk.key")[wanted_chunks(snapshot)]
+    noise = np.random.default_rng(0).standard_normal((len(keys), 384), np.float32) / 384**0.5
+    Vectors(index.project, index.settings).shelf.append(keys, noise)
+
+
+def ten_times(django, root):
+    if not (root / ".git").exists():
+        for copy in range(10):
+            ignore = shutil.ignore_patterns(".git")
+            shutil.copytree(django, root / f"copy{copy}", True, ignore, dirs_exist_ok=True)
+        subprocess.run(["git", "init", "--quiet", root], check=True)
+        subprocess.run(["git", "-C", root, "add", "--all"], check=True)
+    return root
+
+
+def run(command, environment):
+    """The memory is the peak of the process and its children together."""
+    before, started, peak = os.times(), time.perf_counter(), 0
+    with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        while True:
+            with suppress(psutil.Error):  # Children come and go.
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            with suppress(psutil.TimeoutExpired):
+                status = process.wait(0.05)
+                break
+    seconds, after = time.perf_counter() - started, os.times()
+    if status:
+        raise SystemExit(f"{command} failed.")
+    return Cost(seconds, sum(after[2:4]) - sum(before[2:4]), peak / 1e6)
+
+
+def typical(command, environment):
+    return sorted((run(command, environment) for _ in range(5)), key=lambda cost: cost.seconds)[2]
+
+
+def timed(function, *arguments, **options):
+    started = time.perf_counter()
+    function(*arguments, **options)
+    return (time.perf_counter() - started) * 1_000
+
+
+def show(subject, measure, figure):
+    print(f"{subject:<16}{measure:<36}{figure}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

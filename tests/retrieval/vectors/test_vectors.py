@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+from codemate.retrieval.vectors import filling
+from codemate.retrieval.vectors.shelf import Shelf
+from tests.support.repos import write_files
+from tests.support.searching import filler, paths, wait_until
+
+THEMES = {
+    "a.py": "def hash_password(password, salt):\n    return bcrypt(password, salt)\n",
+    "b.py": "def resize_image(picture, width, height):\n    return picture.thumbnail(width)\n",
+    "c.py": "def send_email(recipient, subject):\n    smtp.deliver(recipient, subject)\n",
+}
+
+
+@pytest.fixture
+def embedded(test_workers, tmp_path, monkeypatch):
+    """Swaps in a toy model, and returns the texts that it has embedded so far."""
+    log = tmp_path / "embedded.log"
+    log.touch()
+    monkeypatch.setenv("EMBEDDED_LOG", str(log))
+    monkeypatch.setattr(filling, "WORKER", "tests.support.faulty_embedder")
+    return lambda: log.read_text("utf-8").splitlines()
+
+
+def test_vectors_find_code_that_shares_no_word_with_the_question(index_of, open_index):
+    index = index_of(THEMES, "minilm")
+    assert paths(index, "make photos smaller") == []
+    index.build()
+    restarted = open_index(index.project.root, "minilm")
+    assert paths(restarted, "make photos smaller")[0] == "b.py"
+    assert paths(restarted, "protect login credentials")[0] == "a.py"
+    assert paths(restarted, "make photos smaller", under="c.py") in ([], ["c.py"])
+    (index.project.root / "b.py").unlink()
+    assert "b.py" not in paths(restarted, "make photos smaller")
+
+
+def test_source_is_embedded_first_and_an_edit_embeds_only_the_changed_chunk(index_of, embedded):
+    both = f"{THEMES['a.py']}\n\n{THEMES['b.py']}"
+    index = index_of({"a_test.py": "check = 1\n", "b.md": "prose\n", "z.py": both}, "minilm")
+    index.build()
+    assert [text.split()[0].rstrip(":") for text in embedded()] == ["z", "z", "b", "a"]
+    write_files(index.project.root, {"z.py": f"{THEMES['c.py']}\n\n{both}"})
+    index.build()
+    assert len(embedded()) == 5
+    assert "send email" in embedded()[-1]
+
+
+def test_vectors_pause_and_go_on_after_a_restart(index_of, open_index, embedded):
+    index = index_of(filler(3), "minilm")
+    index.build(lambda stage, done, total: index.pause() if done else None)
+    assert 0 < index.report().vectors < 120
+    assert index.status.label == "vectors paused"
+
+    restarted = open_index(index.project.root, "minilm")
+    restarted.start()
+    wait_until(lambda: restarted.report().vectors == 120)
+    assert len(embedded()) == 120
+
+
+def test_the_background_embeds_what_a_search_finds_changed_unless_paused(index_of, embedded):
+    index = index_of(THEMES, "minilm")
+    index.pause()
+    index.start()
+    wait_until(lambda: index.status.label == "vectors paused")
+    assert embedded() == []
+    index.resume()
+    wait_until(lambda: index.report().vectors == 3)
+    write_files(index.project.root, {"d.py": "voucher = 1\n"})
+    wait_until(lambda: index.report().vectors == 4)
+
+
+def test_a_file_that_hangs_the_embedder_is_reported_and_the_rest_finishes(
+    index_of, embedded, monkeypatch
+):
+    monkeypatch.setattr(filling, "PATIENCE", 3)
+    index = index_of(THEMES | {"bad.py": "poison = 1\n"}, "minilm")
+    index.build()
+    assert "hung or crashed on bad.py" in index.status.notice
+    assert (index.report().vectors, index.report().vectors_wanted) == (3, 4)
+
+
+def test_with_no_network_and_no_model_search_runs_on_keywords_and_says_so(
+    index_of, tmp_path, monkeypatch, dead_endpoint
+):
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "empty"))
+    monkeypatch.setenv("HF_ENDPOINT", dead_endpoint)
+    monkeypatch.delenv("HF_HUB_CACHE", raising=False)
+    index = index_of(THEMES, "minilm")
+    index.start()
+    wait_until(lambda: index.status.notice)
+    assert "Search runs on keywords" in index.status.notice
+    assert paths(index, "password") == ["a.py"]
+
+
+def test_a_torn_or_damaged_shelf_loses_only_the_damaged_vectors(tmp_path):
+    shelf, vectors = Shelf(tmp_path, "toy"), np.eye(4, dtype=np.float32)
+    shelf.append(np.array([1, 2, 3]), vectors[:3])
+    content = bytearray(shelf.path.read_bytes()[:-3])
+    content[30] ^= 0x10
+    shelf.path.write_bytes(content)
+    shelf.append(np.array([4]), vectors[3:])
+    assert shelf.read()["key"].tolist() == [2, 4]
+
+    shelf.path.write_bytes(b"not a shelf at all")
+    assert len(shelf.read()) == 0
+    shelf.append(np.array([5]), vectors[:1])
+    assert shelf.read()["vector"].tolist() == [[1, 0, 0, 0]]
