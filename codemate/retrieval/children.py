@@ -41,7 +41,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl+C is for the parent to handle.
+            process_group=0,  # Ctrl+C is for the parent to handle.
         )
         threading.Thread(target=self._listen, name="codemate-child", daemon=True).start()
 

@@ -126,12 +126,13 @@ class Index:
         files = files_under(snapshot, self.inside(under))
         if not files.any():
             return []
-        near = None
+        asked, near = read_query(query), None
         try:
-            near = vectors.neighbours(snapshot, begun, files) if vectors and begun else None
+            if vectors and begun:
+                near = vectors.neighbours(snapshot, begun, files, asked.wanted)
         except CodemateError as error:
             self._notify(error)
-        evidence = Evidence(snapshot, read_query(query), near)
+        evidence = Evidence(snapshot, asked, near)
         return list(islice(best_passages(self.project.root, evidence, k, files), max(k, 0)))
 
     def snapshot(self, watcher: Watcher | None = None) -> "Snapshot":

@@ -1,5 +1,7 @@
 """Finds the chunks nearest to a vector. The only module that imports FAISS."""
 
+from collections.abc import Iterable
+
 import faiss
 import numpy as np
 
@@ -26,8 +28,13 @@ class NearestChunks:
             self._index.add_sa_codes(block.view(np.uint8))
         self._placed: tuple[Snapshot, Array] | None = None
 
-    def search(self, snapshot: Snapshot, vector: Array, files: Array) -> Neighbours | None:
-        """The nearest twentieth of the chunks in the files that the mask `files` allows."""
+    def search(
+        self, snapshot: Snapshot, vector: Array, files: Array, wanted: Iterable[Role] = ()
+    ) -> Neighbours | None:
+        """The nearest twentieth of the chunks in the files that the mask `files` allows.
+
+        Vectors are as ready as those of source code and of the `wanted` roles are.
+        """
         rows = self._rows(snapshot)
         allowed = files[snapshot.chunk_files]
         chunks = np.flatnonzero(allowed & (rows >= 0))
@@ -42,8 +49,9 @@ class NearestChunks:
             vector[np.newaxis], count, params=faiss.SearchParameters(sel=selector)
         )
         real = found[0] >= 0  # FAISS pads a short result with -1.
-        source = allowed & (snapshot.chunk_roles == Role.SOURCE)
-        readiness = float(np.mean(rows[source if source.any() else allowed] >= 0))
+        groups = (allowed & (snapshot.chunk_roles == role) for role in (Role.SOURCE, *wanted))
+        shares = [float(np.mean(rows[group] >= 0)) for group in groups if group.any()]
+        readiness = min(shares, default=len(chunks) / int(allowed.sum()))
         return Neighbours(chunk_of_row[found[0][real]], similarities[0][real], readiness)
 
     def _rows(self, snapshot: Snapshot) -> Array:

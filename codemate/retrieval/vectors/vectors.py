@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ from codemate.errors import CodemateError
 from codemate.models.embedding import Embedder, open_embedder
 from codemate.retrieval.children import Children
 from codemate.retrieval.ranking.evidence import Neighbours
+from codemate.retrieval.reading.roles import Role
 from codemate.retrieval.store.arrays import Array
 from codemate.retrieval.store.building import OnProgress
 from codemate.retrieval.store.snapshot import Snapshot
@@ -76,7 +78,7 @@ class Vectors:
         return vector
 
     def neighbours(
-        self, snapshot: Snapshot, begun: "Future[Array]", files: Array
+        self, snapshot: Snapshot, begun: "Future[Array]", files: Array, wanted: Iterable[Role] = ()
     ) -> Neighbours | None:
         """Raises CodemateError the first time that the model fails; it is not asked again."""
         nearest = self._nearest()
@@ -92,7 +94,7 @@ class Vectors:
             raise
         if nearest is None or len(vector) != nearest.dimensions:
             return None
-        return nearest.search(snapshot, vector, files)
+        return nearest.search(snapshot, vector, files, wanted)
 
     def close(self) -> None:
         if self._embedder:

@@ -65,7 +65,7 @@ def test_a_file_inside_a_submodule_is_found(index, repo, tmp_path):
     git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "lib")
     assert paths(index, "levy") == ["lib/tax.py"]
     commit_all(repo)
-    git(repo, "submodule", "deinit", "--force", "lib")
+    git(repo, "submodule", "--quiet", "deinit", "--force", "lib")
     assert paths(index, "levy") == []
 
 
