@@ -106,7 +106,9 @@ def time_enters(root, questions, arrivals):
             app.send("/clear\r")
             wait_for_rest(app)
     finally:
-        app.close(force=True)
+        psutil.Process(app.pid).kill()
+        app.wait()
+        app.close()
 
 
 def wait_for_rest(app):
