@@ -4,7 +4,6 @@ import asyncio
 import platform
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -162,13 +161,10 @@ def _model(settings: Settings, *, offline: bool) -> Iterator[Finding]:
 
 
 async def _answer(model: ChatModel) -> str:
-    await model.describe()
-    started = time.monotonic()
     info = await try_model(model, lambda event: None)
     await model.close()
     tools = "takes tools" if info.takes_tools else "takes no tools"
-    seconds = time.monotonic() - started
-    return f"It answered in {seconds:.1f} s, has a window of {info.window:,} tokens, and {tools}."
+    return f"It answers, has a window of {info.window:,} tokens, and {tools}."
 
 
 def _index(project: Project, settings: Settings) -> Iterator[Finding]:
@@ -197,3 +193,5 @@ def _memory(project: Project, settings: Settings) -> Iterator[Finding]:
     yield Finding("Memory", f"{len(book.applicable()):,} in use here.")
     for scope in ("global", "project"):
         yield Finding("Memory", str(book.path(scope)))
+    for problem in book.problems():
+        yield Finding("Memory", problem.cause, "problem", problem.mend)

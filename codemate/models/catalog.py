@@ -1,13 +1,19 @@
 """What is known of a model: its window, its abilities and its price."""
 
+import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
 log = logging.getLogger(__name__)
 
+_LIST = "model_prices_and_context_window_backup.json"
+_FAMILY_WINDOWS = {"claude": 200_000, "gemini": 1_000_000}  # For models newer than the list.
 _NOT_FOR_CHAT = ("audio", "tts", "realtime", "lyria", "search", "robotics", "container", "ft:")
 
 
@@ -28,7 +34,7 @@ class Facts:
         return Facts(*(other if own is None else own for own, other in pairs))
 
     def summary(self) -> str:
-        """As in `200k window · $3 in, $15 out per million tokens`."""
+        """As in `200k window · $3 in, $15 out per 1M`."""
         parts = [f"{_short(self.window)} window"] if self.window else []
         if self.input_price == self.output_price == 0:
             parts.append("free")
@@ -38,31 +44,47 @@ class Facts:
         return " · ".join(parts)
 
 
-def listed_facts(litellm: Any, model: str) -> Facts:
-    """From the list that ships with litellm. Asks no server."""
+@dataclass(frozen=True)
+class _Listed:
+    facts: Facts
+    retires: str
+
+
+def listed_facts(model: str) -> Facts:
+    """From the list that ships with litellm. Asks no server, but blocks the first time."""
     provider, _, bare = model.partition("/")
-    entry = litellm.model_cost.get(model)
-    if not entry and litellm.model_cost.get(bare, {}).get("litellm_provider") == provider:
-        entry = litellm.model_cost[bare]
-    if not entry and provider in ("anthropic", "gemini", "bedrock", "vertex_ai"):
-        try:  # litellm knows these families by pattern, so a new model is not a stranger.
-            entry = litellm.get_model_info(model)
-        except Exception as error:  # It raises a plain Exception for a model that it lacks.
-            log.debug("litellm does not list %s: %s", model, error)
-    return _facts(entry or {})
+    listed = _listed().get(provider, {}).get(bare)
+    return listed.facts if listed else Facts(window=_FAMILY_WINDOWS.get(bare.partition("-")[0]))
 
 
-def listed_models(litellm: Any, provider: str) -> dict[str, Facts]:
+def listed_models(provider: str) -> dict[str, Facts]:
     """A provider's chat models that are still served, by their full names."""
     today = date.today().isoformat()
     return {
-        f"{provider}/{name.removeprefix(f'{provider}/')}": _facts(entry)
-        for name, entry in litellm.model_cost.items()
-        if entry.get("litellm_provider") == provider
-        and entry.get("mode") in ("chat", "responses")
-        and entry.get("deprecation_date", "9999") > today
-        and not any(word in name for word in _NOT_FOR_CHAT)
+        f"{provider}/{name}": listed.facts
+        for name, listed in _listed().get(provider, {}).items()
+        if listed.retires > today and not any(word in name for word in _NOT_FOR_CHAT)
     }
+
+
+@cache
+def _listed() -> dict[str, dict[str, _Listed]]:
+    """Read as a file, so that a prompt can be fitted while litellm is still being imported."""
+    package = PathFinder.find_spec("litellm")
+    try:
+        entries = json.loads(
+            Path((package and package.origin) or "litellm").with_name(_LIST).read_bytes()
+        )
+    except (OSError, ValueError) as error:
+        log.warning("litellm's list of models cannot be read: %s", error)
+        return {}
+    by_provider: dict[str, dict[str, _Listed]] = {}
+    for name, entry in entries.items():
+        if entry.get("mode") in ("chat", "responses"):
+            provider = entry["litellm_provider"].partition("-")[0].removesuffix("_converse")
+            listed = _Listed(_facts(entry), entry.get("deprecation_date", "9999"))
+            by_provider.setdefault(provider, {})[name.removeprefix(f"{provider}/")] = listed
+    return by_provider
 
 
 def _facts(entry: Mapping[str, Any]) -> Facts:
@@ -70,7 +92,7 @@ def _facts(entry: Mapping[str, Any]) -> Facts:
     return Facts(
         window=entry.get("max_input_tokens"),
         longest_reply=entry.get("max_output_tokens"),
-        takes_images=bool(entry.get("supports_vision")) if entry else None,
+        takes_images=bool(entry.get("supports_vision")),
         input_price=prices.get("input_cost_per_token"),
         output_price=prices.get("output_cost_per_token"),
     )

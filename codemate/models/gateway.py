@@ -13,7 +13,9 @@ import threading
 import warnings
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -22,6 +24,13 @@ Work = Callable[[Any], Coroutine[Any, Any, Result]]
 CONNECT_SECONDS = 10.0
 
 _TAKE_A_CLIENT = ("anthropic", "deepseek", "gemini", "groq", "mistral", "ollama_chat", "openrouter")
+# What litellm would otherwise import between the user's Enter and the first request.
+_FIRST_REQUEST_IMPORTS = (
+    "anyio._backends._asyncio",
+    "httpcore",
+    "litellm.llms.github_copilot.per_user_auth",
+    "litellm.proxy.openai_files_endpoints.common_utils",
+)
 _starting = threading.Lock()
 
 
@@ -31,9 +40,13 @@ def submit(work: Work[Result]) -> Future[Result]:
     async def run() -> Result:
         return await work(load_litellm())
 
+    return asyncio.run_coroutine_threadsafe(run(), start_loading())
+
+
+def start_loading() -> asyncio.AbstractEventLoop:
+    """Begin the import, once, and return the loop that waits for it."""
     with _starting:
-        loop = _loop()
-    return asyncio.run_coroutine_threadsafe(run(), loop)
+        return _loop()
 
 
 async def with_litellm(work: Work[Result]) -> Result:
@@ -52,6 +65,10 @@ def load_litellm() -> Any:
     sys.setswitchinterval(0.0005)
     try:
         import litellm
+
+        for name in _FIRST_REQUEST_IMPORTS:
+            with suppress(ImportError):  # Another release may have moved it.
+                import_module(name)
     finally:
         sys.setswitchinterval(interval)
         gc.freeze()  # Or the next collection walks all that was imported, and stalls every thread.
@@ -93,6 +110,7 @@ def _client() -> Any:
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
+    loop.call_soon(load_litellm)
     threading.Thread(target=loop.run_forever, name="litellm", daemon=True).start()
     return loop
 

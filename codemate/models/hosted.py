@@ -39,7 +39,7 @@ class HostedModel:
         self._known: tuple[Endpoint, Facts] | None = None
 
     async def describe(self) -> ModelInfo:
-        """Never fails: `stream` reports whatever is wrong, when there is a question to lose."""
+        """Starts loading litellm without waiting for it. Never fails: `stream` reports faults."""
         try:
             _, facts = await self._look_up()
         except CodemateError as error:
@@ -154,27 +154,18 @@ class HostedModel:
         )
 
     async def _look_up(self) -> tuple[Endpoint, Facts]:
-        if self._known:
-            return self._known
-        endpoint = await asyncio.to_thread(connect, self.name, self._settings, self._key)
-        check_ready(endpoint)
+        return self._known or await asyncio.to_thread(self._find_out)
 
-        async def look_in_list(litellm: Any) -> Facts:
-            is_ollama = endpoint.provider.id == OLLAMA
-            return Facts() if is_ollama else listed_facts(litellm, endpoint.model)
-
-        served, listed = await asyncio.gather(
-            asyncio.to_thread(_ask_server, endpoint), gateway.with_litellm(look_in_list)
-        )
-        known = endpoint, (served or Facts()) | listed
-        if served is not None or not endpoint.is_local:  # A local server may be up next time.
-            self._known = known
-        return known
-
-
-def _ask_server(endpoint: Endpoint) -> Facts | None:
-    try:
-        return served_facts(endpoint) if can_be_asked(endpoint) else Facts()
-    except UnreachableError as error:
-        log.info("%s", error.cause)
-        return None
+    def _find_out(self) -> tuple[Endpoint, Facts]:
+        check_ready(endpoint := connect(self.name, self._settings, self._key))
+        gateway.start_loading()
+        listed = Facts() if endpoint.provider.id == OLLAMA else listed_facts(endpoint.model)
+        try:
+            served = served_facts(endpoint) if can_be_asked(endpoint) else Facts()
+        except UnreachableError as error:
+            log.info("%s", error.cause)
+            if endpoint.is_local:  # It may be up next time, and asking again costs nothing.
+                return endpoint, listed
+            served = Facts()
+        self._known = endpoint, served | listed
+        return self._known

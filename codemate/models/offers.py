@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from codemate.errors import CodemateError
 from codemate.models.addresses import ollama_url
@@ -16,7 +15,6 @@ from codemate.models.endpoint import (
     usable_providers,
     with_key,
 )
-from codemate.models.gateway import with_litellm
 from codemate.models.providers import OLLAMA, provider_of, providers, qualified
 from codemate.models.servers import can_be_asked, served_facts, served_models
 from codemate.workspace.settings import Settings
@@ -56,21 +54,8 @@ async def served_offers(settings: Settings) -> list[Offer]:
 
 
 async def hosted_offers() -> list[Offer]:
-    """From litellm's list, the providers that have a key first. Waits for litellm to load."""
-    usable = await asyncio.to_thread(usable_providers)
-
-    async def read_list(litellm: Any) -> list[Offer]:
-        offers = []
-        for provider in sorted(providers().values(), key=lambda p: p.id not in usable):
-            if provider.default:
-                default = f"{provider.id}/{provider.default}"
-                others = sorted(listed_models(litellm, provider.id).items(), reverse=True)
-                models = {default: listed_facts(litellm, default)} | dict(others)
-                needs_key = provider.id not in usable
-                offers += [Offer(name, facts, "", needs_key) for name, facts in models.items()]
-        return offers
-
-    return await with_litellm(read_list)
+    """From litellm's list, the providers that have a key first."""
+    return await asyncio.to_thread(lambda: list(_hosted()))
 
 
 def matching(offers: Sequence[Offer], query: str) -> list[Offer]:
@@ -81,6 +66,16 @@ def matching(offers: Sequence[Offer], query: str) -> list[Offer]:
     labels = [(o, f"{o.name} {provider_of(o.name).label}".lower()) for o in offers]
     exact = [offer for offer, label in labels if all(word in label for word in words)]
     return exact or [o for o, label in labels if all(partial_ratio(w, label) >= 80 for w in words)]
+
+
+def _hosted() -> Iterator[Offer]:
+    usable = usable_providers()
+    for provider in sorted(providers().values(), key=lambda p: p.id not in usable):
+        if provider.default:
+            default = f"{provider.id}/{provider.default}"
+            others = dict(sorted(listed_models(provider.id).items(), reverse=True))
+            for name, facts in ({default: listed_facts(default)} | others).items():
+                yield Offer(name, facts, needs_key=provider.id not in usable)
 
 
 def _served(place: Endpoint) -> list[Offer]:

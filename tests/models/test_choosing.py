@@ -3,10 +3,9 @@
 import pytest
 
 from codemate.errors import CodemateError
-from codemate.models.catalog import listed_facts
+from codemate.models.catalog import listed_models
 from codemate.models.chat import RefusedRequestError
 from codemate.models.choosing import ModelChoice, choose_model, open_model
-from codemate.models.gateway import with_litellm
 from codemate.models.keys import store_key
 from codemate.models.messages import Message
 from codemate.models.providers import providers
@@ -37,16 +36,12 @@ def test_a_named_model_wins_over_a_key(monkeypatch):
 
 
 @pytest.mark.parametrize("prefix", [name for name, p in providers().items() if p.default])
-async def test_a_key_chooses_a_listed_model_and_says_why(monkeypatch, prefix):
+def test_a_key_chooses_a_listed_model_and_says_why(monkeypatch, prefix):
     monkeypatch.setenv(variable := providers()[prefix].keys[0], "secret-value")
     choice = choose_model(Settings())
-
-    async def window(litellm):
-        return listed_facts(litellm, choice.name).window
-
     assert choice.name.startswith(f"{prefix}/")
     assert variable in choice.reason
-    assert await with_litellm(window) > 100_000
+    assert listed_models(prefix)[choice.name].window > 100_000
 
 
 def test_a_stored_key_counts_and_an_empty_variable_does_not(monkeypatch):
@@ -111,6 +106,7 @@ async def test_the_window_comes_from_the_server(serve, entry, pages, window):
 async def test_the_window_comes_from_the_list_unless_it_is_set(serve):
     server = serve(Anthropic)
     assert (await model_at(server).describe()).window == 1_000_000
+    assert (await model_at(server, "anthropic/claude-new").describe()).window == 200_000
     assert (await model_at(server, context_window=50_000).describe()).window == 50_000
 
 

@@ -71,7 +71,8 @@ async def test_a_server_with_no_model_named_is_not_lost_either(start, serve, cla
     own = serve(OpenAI, "From the box.", pages={"/v1/models": {"data": [{"id": "own"}]}})
     write_config(project, f'API-Base = "{own.url}"\n')
     await send(start(), f"/model {claude.model}")
-    assert (await send(assistant := start(), "a question")).text == "From Claude."
+    assistant = start()
+    assert (await send(assistant, "a question")).text == "From Claude."
     await send(assistant, "/model own")
     assert (await send(assistant, "a question")).text == "From the box."
 
