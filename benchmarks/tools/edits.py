@@ -26,7 +26,7 @@ REPOSITORIES = (
     "rack/rack",
     "libuv/libuv",
 )
-UNSEEN = "mistake only in new_text"
+UNSEEN = "old_text still exact"
 COLUMNS = ("cases", "unique", "right", "wrong", "refused", "plain replace")
 
 
@@ -79,7 +79,7 @@ async def replay(toolbox: Toolbox, hunk: Hunk, old: str, new: str) -> str:
 
 
 def is_unseen(hunk: Hunk, old: str, new: str) -> bool:
-    """The quotation is exact and the added lines are not, so the call is a valid, other edit."""
+    """The mistake left `old` an exact quotation, so the call looks like a correct one."""
     true_old, true_new = old_and_new(hunk.lines)
     only_first_line = true_old.removesuffix(old) == true_new.removesuffix(new)
     return old in hunk.before.decode() and not only_first_line
