@@ -3,13 +3,14 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import click
 
 from codemate.cli.place import chosen_folder, folder_option, open_place
+from codemate.cli.progress import progress_bars
 from codemate.errors import CodemateError
-from codemate.retrieval.index import Index, Watcher
+from codemate.retrieval.index import Index
 from codemate.retrieval.results import Found
 from codemate.workspace.text import encodable, printable
 
@@ -49,18 +50,18 @@ def search(
         raise click.UsageError("Give a QUERY, such as: codemate search 'how is the cookie signed'")
     with closing(Index(*open_place())) as opened:
         under = _existing(opened, under)
-        if sys.stderr.isatty():
-            with _progress_bars() as watcher:
-                opened.snapshot(watcher)
-        said = ""
+        said, is_first = "", not opened.exists
         for asked in _read_queries() if stdin else [text]:
-            results = opened.explain(asked, count, under)
+            with progress_bars(opened):
+                results = opened.explain(asked, count, under)
             if opened.status.notice != said:
                 click.echo(said := opened.status.notice, err=True)
             if as_json or stdin:
                 click.echo(json.dumps([_to_json(found, explain=explain) for found in results]))
             else:
                 _print_results(results, asked, explain=explain)
+        if is_first and opened.settings.retrieval.embedding_model != "none":
+            click.echo("Search runs on keywords until `codemate index` has made vectors.", err=True)
 
 
 @click.command()
@@ -74,8 +75,8 @@ def index(*, rebuild: bool, verbose: bool) -> None:
     with closing(Index(*open_place())) as opened:
         if rebuild:
             opened.clear()
-        with _progress_bars() as watcher:
-            opened.build(watcher)
+        with progress_bars(opened, plain_lines=True):
+            opened.build()
         if opened.status.notice:
             click.echo(opened.status.notice, err=True)
         click.echo(printable(describe(opened.report(), every_file=verbose)))
@@ -149,31 +150,3 @@ def _reasons(found: Found) -> list[str]:
         for name, part in parts
         if abs(part) >= 0.005
     ]
-
-
-@contextmanager
-def _progress_bars() -> Iterator[Watcher]:
-    """One bar for each stage on a terminal, and one plain line for each elsewhere."""
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-    bars = progress.Progress(
-        "{task.description:<8}",
-        *columns,
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    tasks: dict[str, progress.TaskID] = {}
-
-    def watch(stage: str, done: int, total: int) -> None:
-        if stage not in tasks:
-            tasks[stage] = bars.add_task(stage.title(), total=total, completed=done)
-            if not console.is_terminal:
-                click.echo(f"{stage.title()}: {total - done:,} to go…", err=True)
-        bars.update(tasks[stage], completed=done)
-
-    with bars:
-        yield watch

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from codemate.engine.events import Notice, Progress
 from codemate.engine.exchange import Exchange
@@ -17,19 +18,16 @@ from codemate.retrieval import questions
 from codemate.retrieval.index import Index
 from codemate.retrieval.passage import Passage
 from codemate.retrieval.results import Found
-from codemate.workspace.templates import prompt
+
+if TYPE_CHECKING:
+    from codemate.retrieval.context import Context
 
 log = logging.getLogger(__name__)
 
 CLEARLY_RELEVANT = 0.5
 _HANDFUL = 5
 _MOST_PASSAGES = 24
-_FAR_BEHIND = 7.0  # In the ranker's log-odds: a thousand times less likely than the best.
-# A large window is no reason to fill it: every token sent is paid for and waited for.
-_WHOLE_TOKENS = 24_000
-_PASSAGE_TOKENS = 12_000
 _UNASKED_TOKENS = 3_000
-_OUTLINE_TOKENS = 1_000
 
 
 @dataclass(frozen=True)
@@ -51,26 +49,61 @@ async def ground(
 
     `model` may be asked for search terms. `history` ends before this question.
     """
-    index, question = exchange.session.index, request.query or request.prompt
+    index = exchange.session.index
     is_asked = request.retrieval == "always" or bool(request.under)
-    if request.retrieval == "never" or tokens <= 0:
-        return Grounding()
-    if not is_asked and not exchange.session.settings.retrieval.auto:
+    is_allowed = is_asked or exchange.session.settings.retrieval.auto
+    if request.retrieval == "never" or not is_allowed or tokens <= 0:
         return Grounding()
     # With no model, passages are all the answer that there can be, so any will do.
     if not is_asked and model is not None:
-        return await _unasked(index, question, min(tokens, _UNASKED_TOKENS))
-
+        return await _unasked(index, request.query or request.prompt, min(tokens, _UNASKED_TOKENS))
     exchange.emit(Progress("Indexing the repository" if index.is_building else "Searching"))
     try:
-        if model is None:
-            found = await _search(exchange, request, history, None)
-            return await asyncio.to_thread(_handful, index, question, found, request.under, tokens)
-        found = await _search(exchange, request, history, model, whole_within=tokens)
-        return await asyncio.to_thread(_compose, index, question, found, request.under, tokens)
+        return await _asked(exchange, request, history, tokens, model)
     except CodemateError as error:
         exchange.emit(Notice(str(error), "warning"))
         return Grounding()
+
+
+async def _asked(
+    exchange: Exchange,
+    request: Request,
+    history: Sequence[Message],
+    tokens: int,
+    model: ChatModel | None,
+) -> Grounding:
+    index, question = exchange.session.index, request.query or request.prompt
+    found, context = await asyncio.to_thread(_search, index, question, request.under)
+    if model and (whole := await asyncio.to_thread(context.whole, tokens)):
+        return Grounding(tuple(whole))
+    # An agent that gave its own query has chosen its terms already.
+    if not request.query and (
+        terms := await _better_terms(exchange, question, found, history, model)
+    ):
+        _, context = await asyncio.to_thread(_search, index, f"{terms} {question}", request.under)
+    if model is None:
+        return Grounding(tuple(await asyncio.to_thread(context.passages, tokens, _HANDFUL)))
+    return await asyncio.to_thread(_compose, context, tokens)
+
+
+async def _better_terms(
+    exchange: Exchange,
+    question: str,
+    found: Sequence[Found],
+    history: Sequence[Message],
+    model: ChatModel | None,
+) -> str:
+    """Words to add when the question's own cannot find the code. Only then is the model asked."""
+    earlier = [message.text for message in history if message.role == "user"]
+    follows = bool(earlier) and questions.is_follow_up(question)
+    is_foreign = questions.is_foreign(question) and not _is_clear(found)
+    if questions.wants_overview(question) or not (follows or is_foreign):
+        return ""
+    terms = await search_terms(exchange, model, question, history) if model else ""
+    if terms or not follows:
+        return terms
+    subjects = (text for text in reversed(earlier) if not questions.is_follow_up(text))
+    return " ".join(next(subjects, earlier[-1]).split()[:40])
 
 
 async def _unasked(index: Index, message: str, tokens: int) -> Grounding:
@@ -84,96 +117,29 @@ async def _unasked(index: Index, message: str, tokens: int) -> Grounding:
         return Grounding()
 
 
-async def _search(
-    exchange: Exchange,
-    request: Request,
-    history: Sequence[Message],
-    model: ChatModel | None,
-    whole_within: int = 0,
-) -> list[Found]:
-    index, question = exchange.session.index, request.query or request.prompt
-    found = await asyncio.to_thread(index.explain, question, _MOST_PASSAGES, request.under)
-    # An agent that gave its own query has chosen its terms already.
-    if request.query or questions.wants_overview(question):
-        return found
-    earlier = [message.text for message in history if message.role == "user"]
-    best = max((one.relevance for one in found[:_HANDFUL]), default=0.0)
-    follows = bool(earlier) and questions.is_follow_up(question)
-    if not follows and not (questions.is_foreign(question) and best < CLEARLY_RELEVANT):
-        return found
-    if await asyncio.to_thread(_whole, index, found, request.under, whole_within):
-        return found
-    terms = await search_terms(exchange, model, question, history) if model else ""
-    if not terms and follows:
-        subject = next((text for text in reversed(earlier) if not questions.is_follow_up(text)), "")
-        terms = " ".join((subject or earlier[-1]).split()[:40])
-    query = f"{terms} {question}"
-    return await asyncio.to_thread(index.explain, query, _MOST_PASSAGES, request.under)
-
-
 def _clearly_relevant(index: Index, message: str, tokens: int) -> Grounding:
-    from codemate.retrieval.context import fit_passages
+    from codemate.retrieval.context import Context
 
-    if questions.wants_overview(message):
-        return _compose(index, message, [], None, tokens)
     found = index.explain(message, _HANDFUL)
-    if max((one.relevance for one in found), default=0) < CLEARLY_RELEVANT:
+    if questions.wants_overview(message):
+        return _compose(Context(index, message, found), tokens)
+    if not _is_clear(found):
         return Grounding()
-    related = [one.passage for one in found if one.relevance >= CLEARLY_RELEVANT / 2]
-    return Grounding(tuple(fit_passages(index.project.root, index.latest, related, tokens)))
+    related = [one for one in found if one.relevance >= CLEARLY_RELEVANT / 2]
+    return Grounding(tuple(Context(index, message, related).passages(tokens)))
 
 
-def _handful(
-    index: Index, question: str, found: list[Found], under: str | None, tokens: int
-) -> Grounding:
-    from codemate.retrieval.context import fit_passages
+def _search(index: Index, query: str, under: str | None) -> "tuple[list[Found], Context]":
+    from codemate.retrieval.context import Context
 
-    passages = _best(index, question, found, under)[:_HANDFUL]
-    return Grounding(tuple(fit_passages(index.project.root, index.latest, passages, tokens)))
+    found = index.explain(query, _MOST_PASSAGES, under)
+    return found, Context(index, query, found, under)
 
 
-def _compose(
-    index: Index, question: str, found: list[Found], under: str | None, tokens: int
-) -> Grounding:
-    from codemate.retrieval.context import fit_passages
-    from codemate.retrieval.outline import outline
-    from codemate.retrieval.searching import files_under
-
-    snapshot = index.latest if found else index.snapshot()
-    if whole := _whole(index, found, under, tokens):
-        return Grounding(tuple(whole))
-    is_overview = questions.wants_overview(question) or not found
-    room = (
-        min(tokens // 3, 3 * _OUTLINE_TOKENS) if is_overview else min(tokens // 8, _OUTLINE_TOKENS)
-    )
-    room -= count_tokens(prompt(__package__, "outline", lines=""))
-    first = [] if is_overview else [one.passage.path for one in found]
-    lines = outline(snapshot, files_under(snapshot, index.inside(under)), first, room)
-    text = prompt(__package__, "outline", lines=lines) if lines else ""
-    left = min(tokens - count_tokens(text), _PASSAGE_TOKENS)
-    best = _best(index, question, found, under)
-    return Grounding(tuple(fit_passages(index.project.root, snapshot, best, left)), text)
+def _compose(context: "Context", tokens: int) -> Grounding:
+    outline = context.outline(tokens)
+    return Grounding(tuple(context.passages(tokens - count_tokens(outline))), outline)
 
 
-def _best(index: Index, question: str, found: list[Found], under: str | None) -> list[Passage]:
-    from codemate.retrieval.context import introduction
-    from codemate.retrieval.searching import files_under
-
-    if questions.wants_overview(question):
-        snapshot = index.latest
-        files = files_under(snapshot, index.inside(under))
-        return list(introduction(index.project.root, snapshot, files)) if files.any() else []
-    passages = [one.passage for one in found]
-    close = [passage for passage in passages if passage.score > passages[0].score - _FAR_BEHIND]
-    return passages[: max(len(close), _HANDFUL)]
-
-
-def _whole(
-    index: Index, found: list[Found], under: str | None, tokens: int
-) -> list[Passage] | None:
-    from codemate.retrieval.context import whole_files
-    from codemate.retrieval.searching import files_under
-
-    snapshot, first = index.latest, [one.passage for one in found]
-    files = files_under(snapshot, index.inside(under))
-    return whole_files(index.project.root, snapshot, files, first, min(tokens, _WHOLE_TOKENS))
+def _is_clear(found: Sequence[Found]) -> bool:
+    return any(one.relevance >= CLEARLY_RELEVANT for one in found[:_HANDFUL])

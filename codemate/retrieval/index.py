@@ -46,6 +46,7 @@ class Index:
         self.settings = settings
         self.status = IndexStatus("")
         self.paused = False
+        self.watcher: Watcher = lambda stage, done, total: None
         self._listing = Listing(project)
         self._parsers, self._embedders = Children(), Children()
         self._lock = threading.Lock()
@@ -93,6 +94,11 @@ class Index:
         """Whether so many files are being parsed that a search would have to wait for seconds."""
         return self._parsing > _MANY_FILES
 
+    @property
+    def exists(self) -> bool:
+        """Whether this checkout has been indexed before."""
+        return self._store.folder.exists()
+
     def files(self) -> list[str]:
         """Sorted paths, without files of secrets. In a huge tree, as they were a moment ago."""
         return self._listing.paths() if self._may_index() else []
@@ -135,7 +141,7 @@ class Index:
         evidence = Evidence(snapshot, asked, near)
         return list(islice(best_passages(self.project.root, evidence, k, files), max(k, 0)))
 
-    def snapshot(self, watcher: Watcher | None = None) -> "Snapshot":
+    def snapshot(self) -> "Snapshot":
         """The keyword index, brought up to date."""
         if not self._may_index():
             raise CodemateError(
@@ -144,7 +150,7 @@ class Index:
             )
         before = self._store.snapshot
         try:
-            snapshot = self._store.refresh(self._progress("indexing", watcher))
+            snapshot = self._store.refresh(self._progress("indexing"))
         finally:
             self._parsing = 0
             if self.status.label.startswith("indexing"):
@@ -162,10 +168,10 @@ class Index:
         """Forget every parsed file. Vectors stay, since they are keyed by their text."""
         self._store.prepare(afresh=True)
 
-    def build(self, watcher: Watcher | None = None) -> None:
+    def build(self) -> None:
         """Build everything now, wherever the project is. A failing model only leaves a notice."""
         self._store.prepare()
-        self._fill(self.snapshot(watcher), watcher)
+        self._fill(self.snapshot())
 
     def report(self) -> IndexReport:
         from codemate.retrieval.reporting import report_on
@@ -206,17 +212,17 @@ class Index:
             return self._opened_vectors
 
     def _may_index(self) -> bool:
-        return not self.project.is_too_broad or self._store.folder.exists()
+        return not self.project.is_too_broad or self.exists
 
     def _keep_up(self) -> None:
         """Sleeps until a search finds that files have changed."""
         while self._wake.wait() and not self._parsers.stopped.is_set():
             try:
-                snapshot = self.snapshot()
+                self.snapshot()
                 self._wake.clear()
                 self.files()
                 if self._makes_vectors and not self.paused:
-                    self._fill(snapshot, None)
+                    self._fill(self.latest)
             except CodemateError as error:
                 self._wake.clear()
                 self._notify(error)
@@ -227,13 +233,11 @@ class Index:
             if self._parsers.stopped.is_set():
                 return
 
-    def _fill(self, snapshot: "Snapshot", watcher: Watcher | None) -> None:
+    def _fill(self, snapshot: "Snapshot") -> None:
         if (vectors := self._vectors) is None:
             return
         try:
-            if failed := vectors.fill(
-                snapshot, self._embedders, self._progress("vectors", watcher)
-            ):
+            if failed := vectors.fill(snapshot, self._embedders, self._progress("vectors")):
                 cause = f"The embedding model hung or crashed on {', '.join(failed[:3])}."
                 self._notify(CodemateError(cause, "Those passages are found by keywords only."))
         except StoppedError:
@@ -244,12 +248,11 @@ class Index:
         finally:
             self._rest()
 
-    def _progress(self, stage: str, watcher: Watcher | None) -> Callable[[int, int], None]:
+    def _progress(self, stage: str) -> Callable[[int, int], None]:
         def show(done: int, total: int) -> None:
             self.status = IndexStatus(f"{stage} {done * 100 // total}%", True, self.status.notice)
             self._parsing = total - done if stage == "indexing" else 0
-            if watcher:
-                watcher(stage, done, total)
+            self.watcher(stage, done, total)
 
         return show
 

@@ -63,8 +63,11 @@ def _describe(snapshot: Snapshot, file: int) -> str:
         if kinds[row] != Kind.SCOPE and starts[row] > covered:
             outermost.append(row)
             covered = ends[row]
+    outermost = [row for row in outermost if kinds[row] != Kind.VALUE] or outermost
     if len(outermost) == 1:  # One class or module wraps the file, so its members say more.
-        outermost = [row for row in snapshot.symbols_of(file) if kinds[row] <= Kind.FUNCTION]
+        outermost = [
+            row for row in snapshot.symbols_of(file) if kinds[row] != Kind.VALUE
+        ] or outermost
     outermost.sort(key=lambda row: (kinds[row], starts[row] - ends[row]))
     names = dict.fromkeys(snapshot.string("symbol.name", row) for row in outermost[:40])
     public = sorted(names, key=lambda name: name.startswith("_"))[:_NAMES_PER_FILE]

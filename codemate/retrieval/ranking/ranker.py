@@ -92,13 +92,17 @@ def _chunk_fits(evidence: Evidence, chunks: Array) -> Array:
     named = evidence.symbol_words.matches.documents
     likeness = evidence.symbol_words.total(evidence.title_weights)[named]
     names = best_by(snapshot.symbol_chunks[named], likeness, len(pointed))
-    return np.asarray(
+    # Imports hold the words of everything below them, and explain none of it.
+    files = snapshot.chunk_files[chunks]
+    is_preamble = (chunks == snapshot.first_chunks[files]) & snapshot.opens_with_preamble[files]
+    fits = (
         pointed[chunks]
         + relative(evidence.chunk_scores[chunks])
         + 0.3 * relative(evidence.chunk_pair_scores[chunks])
         + 0.3 * relative(names[chunks])
         + 0.7 * relative(evidence.chunk_meanings[chunks])
     )
+    return np.asarray(fits * np.where(is_preamble, 0.6, 1.0))
 
 
 def describe_signal(name: str) -> str:

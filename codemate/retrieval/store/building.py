@@ -11,6 +11,7 @@ from pathlib import Path
 from codemate.errors import CodemateError
 from codemate.retrieval.children import Child, ChildLostError, Children, Message
 from codemate.retrieval.reading.admission import Skip
+from codemate.retrieval.store.history import build_history
 from codemate.retrieval.store.segment import Outcome, build_segment
 
 log = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 INLINE_BYTES = 150_000
 PATIENCE = 120.0
 WORKER = f"{__package__}.worker"
+_INLINE_HISTORY_FILES = 200
 _SEGMENT_BYTES = 8_000_000
 _BYTES_PER_CHILD = 1_000_000
 _MAX_CHILDREN = 4
@@ -64,6 +66,21 @@ class Build:
         finally:
             batches.clear()
             pool.shutdown(wait=False)
+
+    def read_history(self, head: str, files: int) -> str:
+        """The name of the file that holds it, or nothing if it could not be read."""
+        name = new_name("history")
+        if files < _INLINE_HISTORY_FILES:
+            build_history(self.root, head, self.folder / name)
+            return name
+        job = {"root": str(self.root), "target": str(self.folder / name), "head": head}
+        try:
+            with self.children.start(WORKER, self.folder, _NICENESS) as child:
+                child.run(job, lambda note: None, PATIENCE)
+        except ChildLostError as error:
+            log.warning("Ranking without history: %s", error)
+            return ""
+        return name
 
     def _work(self, batches: deque[list[str]]) -> None:
         while batches:

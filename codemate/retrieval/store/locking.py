@@ -1,6 +1,6 @@
 """Lets one process at a time write a part of the index."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,7 +9,9 @@ from codemate.workspace.atomic import write_failure
 
 
 @contextmanager
-def locked(path: Path, children: Children) -> Iterator[None]:
+def locked(
+    path: Path, children: Children, on_wait: Callable[[], None] = lambda: None
+) -> Iterator[None]:
     """Wait for the lock until `children` are stopped. The system frees it if its holder dies."""
     from filelock import FileLock, Timeout
 
@@ -18,9 +20,9 @@ def locked(path: Path, children: Children) -> Iterator[None]:
         children.check()
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock.acquire(timeout=0.2)
+            lock.acquire(timeout=1)
         except Timeout:
-            continue  # Another process is writing, and most of its work will serve this one.
+            on_wait()  # Another process is writing, and most of its work will serve this one.
         except OSError as error:
             raise write_failure(path.parent, error) from error
     try:

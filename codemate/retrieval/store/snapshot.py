@@ -166,6 +166,12 @@ class Snapshot:
         return np.concatenate([[0], np.cumsum(self.column("file.symbols"))])
 
     @cached_property
+    def opens_with_preamble(self) -> Array:
+        """For each file, whether it defines something, but nothing in its first chunk."""
+        firsts = np.append(self.column("symbol.chunk"), 0)[self.first_symbols[:-1]]
+        return np.asarray((self.column("file.symbols") > 0) & (firsts > 0))
+
+    @cached_property
     def file_lengths(self) -> Array:
         return np.bincount(self.chunk_files, self.lengths("words"), len(self.paths))
 

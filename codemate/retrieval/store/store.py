@@ -16,8 +16,8 @@ from codemate.retrieval.reading.admission import Skip, skip_by_name
 from codemate.retrieval.reading.source import content_key, read_content
 from codemate.retrieval.store import manifest as manifests
 from codemate.retrieval.store.arrays import DamagedIndexError
-from codemate.retrieval.store.building import Build, OnProgress, new_name
-from codemate.retrieval.store.history import build_history, head_commit
+from codemate.retrieval.store.building import Build, OnProgress
+from codemate.retrieval.store.history import head_commit
 from codemate.retrieval.store.locking import locked
 from codemate.retrieval.store.manifest import Manifest
 from codemate.retrieval.store.segment import Outcome
@@ -111,7 +111,8 @@ class Store:
             stamp = hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, rules))
             if stamp != known.get(path):
                 changed[path] = status
-                stamp = 0 if abs(now - status.st_mtime_ns) < _RACY_NANOSECONDS else stamp
+                age = min(abs(now - status.st_mtime_ns), abs(now - status.st_ctime_ns))
+                stamp = 0 if age < _RACY_NANOSECONDS else stamp
             stamps[path] = stamp
         return _Scan(stamps, changed, ignored, head_commit(self.project))
 
@@ -129,7 +130,7 @@ class Store:
         build = Build(self.project.root, self.folder, self._children, on_progress)
         self._make_folder()
         with ThreadPoolExecutor(1, "codemate-history") as pool:
-            history = pool.submit(self._history, scan.head)
+            history = pool.submit(self._history, scan, build)
             build.run(unparsed, risky=Skip.UNPARSABLE in map(before.skipped.get, unparsed))
         outcomes |= build.outcomes
         current = [(path, outcomes[path]) for path in scan.stamps]
@@ -163,14 +164,10 @@ class Store:
                 unparsed[path] = status.st_size
         return settled, unparsed
 
-    def _history(self, head: str) -> str:
-        if head == self.snapshot.manifest.head:
+    def _history(self, scan: _Scan, build: Build) -> str:
+        if scan.head == self.snapshot.manifest.head:
             return self.snapshot.manifest.history
-        if not head:
-            return ""
-        name = new_name("history")
-        build_history(self.project.root, head, self.folder / name)
-        return name
+        return build.read_history(scan.head, len(scan.stamps)) if scan.head else ""
 
     def _commit(self, manifest: Manifest) -> None:
         manifests.save_manifest(self.folder, manifest)

@@ -1,15 +1,19 @@
-"""The child process that builds segments."""
+"""The child process that builds segments and reads history."""
 
 import gc
 from collections.abc import Callable
 from pathlib import Path
 
 from codemate.retrieval.children import Message, serve
+from codemate.retrieval.store.history import build_history
 from codemate.retrieval.store.segment import build_segment
 
 
 def run(job: Message, note: Callable[[Message], None]) -> Message:
     root, target = Path(job["root"]), Path(job["target"])
+    if "head" in job:
+        build_history(root, job["head"], target)
+        return {}
     return build_segment(root, job["paths"], target, lambda path: note({"path": path}))
 
 

@@ -52,7 +52,11 @@ def fill(
     """`job` is what the worker is told besides each batch. Returns the files passed over."""
     if not len(missing_chunks(snapshot, wanted, shelf)):
         return []
-    with locked(shelf.lock_path, children):
+
+    def follow_other_process() -> None:
+        on_progress(len(wanted) - len(missing_chunks(snapshot, wanted, shelf)), len(wanted))
+
+    with locked(shelf.lock_path, children, follow_other_process):
         _drop_stale(snapshot, shelf)
         missing = missing_chunks(snapshot, wanted, shelf)
         done = len(wanted) - len(missing)

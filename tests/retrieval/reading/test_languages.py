@@ -112,3 +112,18 @@ def test_comments_and_decorators_go_with_their_function():
 def test_functions_inside_a_long_wrapper_are_found():
     inner = "".join(f"  function part{n}() {{\n    run({n});\n  }}\n" for n in range(30))
     assert chunk_with("run(17)", "a.js", f"(function () {{\n{inner}}})();\n")[0] == "part17"
+
+
+def test_python_is_not_fooled_by_strings_brackets_or_branches():
+    text = (
+        'TEMPLATE = """\ndef fake():\n"""\n'
+        "setup(\n    name='\"\"\"',\n)\n"
+        "if new:\n"
+        "    class Box(\n        Base, metaclass=Meta\n    ):\n"
+        "        size: int\n"
+        "# def commented():\n"
+        "        async def open(\n            self,\n        ):\n"
+        "            return '''\ntext\n'''\n"
+    )
+    found = [(d.full_name, d.start_line, d.end_line) for d in lay_out("a.py", text).definitions]
+    assert found == [("TEMPLATE", 1, 3), ("Box", 8, 18), ("Box.size", 11, 11), ("Box.open", 13, 18)]

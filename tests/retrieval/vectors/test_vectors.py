@@ -48,7 +48,8 @@ def test_source_is_embedded_first_and_an_edit_embeds_only_the_changed_chunk(inde
 
 def test_vectors_pause_and_go_on_after_a_restart(index_of, open_index, embedded):
     index = index_of(filler(3), "minilm")
-    index.build(lambda stage, done, total: index.pause() if done else None)
+    index.watcher = lambda stage, done, total: index.pause() if done else None
+    index.build()
     assert 0 < index.report().vectors < 120
     assert index.status.label == "vectors paused"
 
