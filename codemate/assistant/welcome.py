@@ -33,12 +33,13 @@ class Welcome:
 def welcome(session: Session) -> Welcome:
     """Blocks on git and on the disk."""
     project = session.project
+    others: list[SavedConversation] = []
+    todos: tuple[str, ...] = ()
     try:
+        others = [one for one in saved_conversations(project, 2) if one.id != session.conversation.id]
         todos = tuple(m.text for m in session.memories.applicable() if m.kind == "todo")
-    except CodemateError as error:
-        log.warning("Greeting without open tasks: %s", error)
-        todos = ()
-    others = (one for one in saved_conversations(project, 2) if one.id != session.conversation.id)
+    except (CodemateError, OSError) as error:
+        log.warning("Greeting without what was left undone: %s", error)
     last = next((saved for saved in others if saved.prompts), None)
     suggestions = []
     if not project.is_too_broad:

@@ -4,10 +4,11 @@ import gc
 import logging
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
-from textual.actions import ActionParseResult
+from textual.actions import ActionParseResult, SkipAction
 from textual.app import App
+from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.scrollbar import ScrollBar
 
@@ -16,7 +17,7 @@ from codemate.errors import CodemateError
 from codemate.tui.bindings import keymap
 from codemate.tui.chat import Chat
 from codemate.tui.scrollbar import ThinBar
-from codemate.tui.themes import THEMES, starting_theme, textual_theme
+from codemate.tui.themes import THEMES, theme_for, textual_theme
 from codemate.workspace.text import printable
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class CodemateApp(App[None], inherit_bindings=False):
     CSS_PATH = "app.tcss"
     TITLE = "codemate"
     ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "close_dialog", priority=True)]
 
     def __init__(self, assistant: "Assistant | PendingAssistant", first_message: str = "") -> None:
         # Without ANSI colours from the start, NO_COLOR would turn the theme black on black.
@@ -42,7 +44,7 @@ class CodemateApp(App[None], inherit_bindings=False):
         self.animation_level = "none"
         for name in THEMES:
             self.register_theme(textual_theme(name))
-        self.theme = starting_theme(pending.settings.tui.theme)
+        self.theme = theme_for(pending.settings.tui.theme)
         self._first_message = first_message
 
     @property
@@ -69,6 +71,11 @@ class CodemateApp(App[None], inherit_bindings=False):
         if not gc.isenabled():  # The launch turned it off.
             gc.freeze()  # What has been loaded stays, and later collections need not visit it.
             gc.enable()
+
+    def action_close_dialog(self) -> None:
+        if self.screen is self.chat:
+            raise SkipAction  # The chat has its own use for the key.
+        self.simulate_key("escape")
 
     async def run_action(
         self,

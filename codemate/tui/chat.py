@@ -24,6 +24,7 @@ from codemate.tui.panel import Followed
 from codemate.tui.panes import Panes
 from codemate.tui.sheet import Sheet
 from codemate.tui.status import StatusLine
+from codemate.tui.themes import theme_for
 from codemate.tui.transcript.entries import Note
 from codemate.tui.transcript.transcript import Transcript
 from codemate.tui.turns import Turns
@@ -107,6 +108,15 @@ class Chat(Screen[None], inherit_bindings=False):
     async def copy(self, text: str) -> None:
         self.status.flash(await outside.copy(self.app, text))
 
+    def memories_changed(self) -> None:
+        self.status.update()
+        self.panes.reload_memories()
+
+    def session_changed(self) -> None:
+        """A turn may change any setting."""
+        self.app.theme = theme_for(self.pending.settings.tui.theme)
+        self.status.update()
+
     def on_memory_pane_changed(self) -> None:
         self.status.update()
 
@@ -159,9 +169,8 @@ class Chat(Screen[None], inherit_bindings=False):
         self.memories_changed()
 
     def action_mode(self) -> None:
-        self.pending.session.change_setting(
-            "mode", _NEXT_MODE.get(self.pending.settings.mode, "ask")
-        )
+        session = self.pending.session
+        session.change_setting("mode", _NEXT_MODE.get(session.settings.mode, "ask"))
         self.status.redraw()
 
     def action_complete(self) -> None:
@@ -204,8 +213,8 @@ class Chat(Screen[None], inherit_bindings=False):
         opening.models(self)
 
     def action_use_theme(self, name: str) -> None:
-        self.app.theme = name
         self.pending.session.change_setting("tui.theme", name, save=True)
+        self.session_changed()
 
     @property
     def _scrolling(self) -> Sheet:
@@ -214,10 +223,6 @@ class Chat(Screen[None], inherit_bindings=False):
 
     def _announce(self, event: "Event") -> None:
         self.post_message(Announced(event))
-
-    def memories_changed(self) -> None:
-        self.status.update()
-        self.panes.reload_memories()
 
     async def _start(self) -> None:
         for warning in rebound_keys(self.pending.settings)[1]:

@@ -22,7 +22,7 @@ _TEXTUAL_COLOURS = (
 )
 
 
-def starting_theme(setting: str) -> str:
+def theme_for(setting: str) -> str:
     if os.environ.get("NO_COLOR"):
         return "terminal"
     if setting != "auto":

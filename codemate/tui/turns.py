@@ -50,7 +50,7 @@ class Turns:
             typed = self.queued.pop(0)
             chat.activity.start()
             outcome = await show_turn(chat, typed)
-            chat.status.update()
+            chat.session_changed()
             if outcome == "failed":
                 self.queued.insert(0, typed)
                 self._give_back()

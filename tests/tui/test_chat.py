@@ -247,7 +247,8 @@ async def test_with_nothing_to_go_by_the_model_picker_opens(start, monkeypatch):
     monkeypatch.delenv("CODEMATE_MODEL")
     async with running(start()) as screen:
         await screen.sees("Built-in model", "Search only")
-        screen.press("escape")
+        screen.press("ctrl+c")
+        await screen.loses("Search only")
         await screen.sees("Ask about this repository", "no model")
 
 

@@ -131,6 +131,8 @@ async def test_the_palette_has_every_key_and_command_and_runs_them(start, projec
         screen.enter("light theme")
         await screen.until(lambda: screen.app.theme == "light")
         assert 'theme = "light"' in user_config(project).read_text()
+        await screen.asks("/settings tui.theme terminal")
+        assert screen.app.theme == "terminal"
 
 
 async def test_picking_a_choice_sends_it(start):

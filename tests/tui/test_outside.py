@@ -5,7 +5,7 @@ import pytest
 
 from codemate.errors import CodemateError
 from codemate.tui.outside import editor_command
-from codemate.tui.themes import starting_theme
+from codemate.tui.themes import theme_for
 
 
 @pytest.mark.skipif(os.name == "nt", reason="The stand-in editors are scripts.")
@@ -34,8 +34,8 @@ def test_an_unusable_editor_setting_is_explained(monkeypatch, editor):
 
 
 def test_the_theme_follows_the_terminal_unless_it_is_set(monkeypatch):
-    assert starting_theme("auto") == "dark"
+    assert theme_for("auto") == "dark"
     monkeypatch.setenv("COLORFGBG", "0;15")
-    assert (starting_theme("auto"), starting_theme("dark")) == ("light", "dark")
+    assert (theme_for("auto"), theme_for("dark")) == ("light", "dark")
     monkeypatch.setenv("NO_COLOR", "1")
-    assert starting_theme("dark") == "terminal"
+    assert theme_for("dark") == "terminal"

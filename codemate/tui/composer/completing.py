@@ -1,6 +1,7 @@
 """The menu above the prompt, which follows what is being typed."""
 
 import asyncio
+import logging
 import re
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from codemate.assistant.completion import Completer, Completion
 
 _MARKS = re.compile(r"[@＠]|\A\s*[/／]")
+
+log = logging.getLogger(__name__)
 
 
 class CompletionMenu(Menu):
@@ -81,7 +84,12 @@ class CompletionMenu(Menu):
 
     async def list_files(self) -> None:
         """The menu serves the files that it knows while the list is made again."""
-        if await asyncio.to_thread(self._completer.refresh):
+        try:
+            changed = await asyncio.to_thread(self._completer.refresh)
+        except (CodemateError, OSError) as error:
+            log.warning("The menu keeps its old list of files: %s", error)
+            return
+        if changed:
             await self.search()
 
     @cached_property

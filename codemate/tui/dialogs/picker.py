@@ -19,7 +19,7 @@ class Picker(ModalScreen[int | None]):
     """Its result is the position of the item that was picked."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,ctrl+c", "dismiss(None)", priority=True),
+        Binding("escape", "dismiss(None)", priority=True),
         Binding("up,ctrl+p", "move(-1)"),
         Binding("down,ctrl+n,ctrl+r", "move(1)"),
         Binding("pageup", "move(-10)"),

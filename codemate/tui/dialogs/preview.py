@@ -1,6 +1,7 @@
 """Shows sources in their files, highlighted, and opens them in the editor."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -25,7 +26,7 @@ _LINES_ABOVE = 2
 
 class Preview(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q,ctrl+c,ctrl+s", "dismiss"),
+        Binding("escape,q,ctrl+s", "dismiss"),
         Binding("right,tab,n", "source(1)"),
         Binding("left,shift+tab,p", "source(-1)"),
         Binding("down,j", "lines(1)"),
@@ -85,7 +86,7 @@ class Preview(ModalScreen[None]):
 
     def _path(self, passage: Passage) -> Path:
         """A model may cite any path, so only the project's own files open."""
-        path = (self._root / passage.path).resolve()
+        path = Path(os.path.realpath(self._root / passage.path))
         if not path.is_relative_to(self._root.resolve()):
             raise CodemateError(f"{passage.path} is outside this project.", "Open it yourself.")
         return path

@@ -6,7 +6,9 @@ Nothing here reads markup.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_right
 from functools import cache
+from itertools import accumulate
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
@@ -44,9 +46,12 @@ def wrap(spans: Iterable[Span], width: int, *, words: bool = True) -> list[Line]
         if cell_len(text) <= width:
             wrapped.append(line)
             continue
+        starts = [0, *accumulate(len(span.text) for span in line)]
         start = 0
         for row in _rows_of_words(text, width) if words else chop_cells(text, width):
-            wrapped.append(cut(line, start, start + len(row.rstrip() if words else row)))
+            end = start + len(row.rstrip() if words else row)
+            first, last = bisect_right(starts, start) - 1, bisect_right(starts, end)
+            wrapped.append(cut(line[first:last], start - starts[first], end - starts[first]))
             start += len(row)
     return wrapped
 

@@ -45,7 +45,11 @@ class MarkdownDrawing:
         rows = tail.split("\n")
         live: list[Line] = []
         settled = 0
-        for start, gap, lines in self._pieces(Node(_parser().parse(tail)), rows):
+        try:
+            pieces = list(self._pieces(Node(_parser().parse(tail)), rows))
+        except RecursionError:  # Emphasis nests without limit, as in a long row of stars.
+            pieces = [(0, False, wrap([Span(tail)], self.width))]
+        for start, gap, lines in pieces:
             if gap:
                 live.append(BLANK)
             if 0 < start < len(rows) - 1:  # An unfinished row may yet turn into something else.

@@ -21,7 +21,7 @@ def load_thumbnail(path: Path) -> "Image":
         with Image.open(path) as opened:
             opened.thumbnail((512, 512))
             picture = ImageOps.contain(ImageOps.exif_transpose(opened).convert("RGBA"), _LARGEST)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise CodemateError(f"{path} cannot be previewed: {error}.", "Open it yourself.") from error
     return Image.alpha_composite(Image.new("RGBA", picture.size, "gray"), picture).convert("RGB")
 

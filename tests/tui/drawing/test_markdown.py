@@ -53,6 +53,7 @@ def test_markdown_is_drawn_without_losing_words(text, expected):
 
 def test_deep_nesting_loses_no_words():
     assert "core" in "".join(drawn("> " * 30 + "core", 100))
+    assert "core" in "".join(drawn("*" * 3_000 + "core" + "*" * 3_000, 100))
 
 
 def test_a_table_too_wide_for_the_screen_becomes_records():
