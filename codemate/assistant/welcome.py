@@ -36,7 +36,9 @@ def welcome(session: Session) -> Welcome:
     others: list[SavedConversation] = []
     todos: tuple[str, ...] = ()
     try:
-        others = [one for one in saved_conversations(project, 2) if one.id != session.conversation.id]
+        others = [
+            one for one in saved_conversations(project, 2) if one.id != session.conversation.id
+        ]
         todos = tuple(m.text for m in session.memories.applicable() if m.kind == "todo")
     except (CodemateError, OSError) as error:
         log.warning("Greeting without what was left undone: %s", error)

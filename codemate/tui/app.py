@@ -17,7 +17,7 @@ from codemate.errors import CodemateError
 from codemate.tui.bindings import keymap
 from codemate.tui.chat import Chat
 from codemate.tui.scrollbar import ThinBar
-from codemate.tui.themes import THEMES, theme_for, textual_theme
+from codemate.tui.themes import THEMES, textual_theme, theme_for
 from codemate.workspace.text import printable
 
 if TYPE_CHECKING:

@@ -90,7 +90,8 @@ class Sheet(ScrollView, can_focus=False):
 
     def turn_page(self, pages: int) -> None:
         rows = max(self.scrollable_content_region.height - 2, 1)
-        self.scroll_to(y=self.scroll_y + pages * rows, animate=False)
+        # Unforced, it would do nothing until the next layout had noticed that there is more.
+        self.scroll_to(y=self.scroll_y + pages * rows, animate=False, force=True)
 
     def follow(self) -> None:
         self.following = True
