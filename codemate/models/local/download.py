@@ -90,18 +90,21 @@ def _progress_bar(source: str, total: int, tell: Callable[[str], None]) -> Any:
     from huggingface_hub.utils.tqdm import tqdm
 
     class Bar(tqdm):
+        announced = 0  # A mirror may list no sizes, and then they are known file by file.
         received = 0.0
         told_at = 0.0
 
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
+            Bar.announced += options.get("total") or 0
             self.update(options.get("initial", 0))
 
         def update(self, n: float | None = 1) -> None:
             Bar.received += n or 0
             if time.monotonic() - Bar.told_at > 0.25:
                 Bar.told_at = time.monotonic()
-                of_total = f" of {total / 1e6:,.0f}" if Bar.received <= total else ""
-                tell(f"Downloading {source}: {Bar.received / 1e6:,.0f}{of_total} MB")
+                expected = max(total, Bar.announced, Bar.received)
+                amount = f": {Bar.received / 1e6:,.0f} of {expected / 1e6:,.0f} MB"
+                tell(f"Downloading {source}{amount if expected >= 1e6 else ''}")
 
     return Bar
