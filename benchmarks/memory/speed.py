@@ -102,7 +102,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--embedding-model", default="minilm", help="none, minilm or auto")
     model = parser.parse_args().embedding_model
-    few, many = (asyncio.run(measure(count, model)) for count in (20, 2_000))
+    # The larger run goes first, so that it is the one to pay for the pane's imports.
+    many, few = (asyncio.run(measure(count, model)) for count in (2_000, 20))
     print(f"{'':<28}{'20':>10}{'2,000':>10}")
     for name, seconds in few.items():
         print(f"{name:<28}{seconds * 1000:>7.0f} ms{many[name] * 1000:>7.0f} ms")

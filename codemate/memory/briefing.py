@@ -60,25 +60,25 @@ class Briefer:
 
         prefix = self._choose_prefix(memories, wording, room)
         extra = _choose_extra(ranked, prefix, wording, room - wording.tokens(prefix))
-        sent = (*prefix, *extra)
-        notices = [*map(str, self._book.problems()), *problems, *cuts]
-        if len(sent) < len(memories) and "left out" not in self._noticed:
-            notices.append(
+        chosen = {memory.id for memory in (*prefix, *extra)}
+        # The user sees the first few, so those are the ones that bear on the request.
+        shown = sorted(ranked, key=lambda found: (not found.relevant, bool(found.memory.topic)))
+        sent = tuple(found.memory for found in shown if found.memory.id in chosen)
+        notices = {text: text for text in (*map(str, self._book.problems()), *problems, *cuts)}
+        if len(sent) < len(memories):
+            notices["left out"] = (
                 f"{len(memories) - len(sent):,} of {len(memories):,} memories did not fit in the"
                 " model's window, so each request gets the most relevant. Pin any that must go."
             )
-        notices = [notice for notice in notices if notice not in self._noticed]
+        fresh = tuple(text for subject, text in notices.items() if subject not in self._noticed)
         if not preview:
             self._prefix = {memory.id: wording.line(memory) for memory in prefix}
-            self._noticed.update(notices, ["left out"] if len(sent) < len(memories) else [])
+            self._noticed.update(notices)
             self.just_told = None
-            sent_ids = {memory.id for memory in sent}
-            self._book.note_use(
-                [r.memory for r in ranked if r.relevant and r.memory.id in sent_ids]
-            )
+            self._book.note_use([r.memory for r in ranked if r.relevant and r.memory.id in chosen])
         more = wording.sections(extra, "more_memories")
         reminder = "\n\n".join(filter(None, (more, repeated)))
-        return Briefing(rules, wording.sections(prefix, "memories"), reminder, sent, tuple(notices))
+        return Briefing(rules, wording.sections(prefix, "memories"), reminder, sent, fresh)
 
     def _choose_prefix(self, memories: list[Memory], wording: Wording, room: int) -> list[Memory]:
         """The earlier prefix, unless one of its memories has been corrected or deleted."""

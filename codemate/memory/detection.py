@@ -84,7 +84,7 @@ def _update(book: MemoryBook, topic: str, text: str, old: Memory | None) -> Chan
         new = draft(book.project, text, "global", kind="fact", origin="detected")
         new = replace(new, scope="project", project=book.project.id, topic=topic, keywords=(topic,))
         return Change("added", new, after=(new,))
-    if old.status == "deleted" or old.origin != "detected":
+    if old.status in ("deleted", "superseded"):
         return unchanged
     new = replace(old, text=text or old.text, status="active" if text else "archived")
     if new == old or objection(new.text):

@@ -41,6 +41,7 @@ class MemoryPane(Vertical):
         self._book = assistant.session.memories
         self._memories: dict[str, Memory] = {}
         self._problems: list[str] = []
+        self._paused = ""
         self._undoable: list[Change] = []
         self._mode: Mode = "browsing"
         self._subject = ""  # The id of the memory that is being edited or purged.
@@ -211,12 +212,13 @@ class MemoryPane(Vertical):
             problems = await asyncio.to_thread(self._book.problems, everywhere=True)
             memories = {memory.id: memory for memory in in_order(listed)}
             changed = memories != self._memories
-            self._memories, self._problems = memories, list(map(str, problems))
+            trouble = (list(map(str, problems)), self._assistant.remembering.learner.paused)
+            troubled = trouble != (self._problems, self._paused)
+            self._memories, (self._problems, self._paused) = memories, trouble
             if changed:
                 self.post_message(self.Changed())
-            if changed or select is not None:
+            if changed or troubled or select is not None:
                 self._draw(select)
-            self._draw_heading()
 
     def _draw(self, select: str | None = None) -> None:
         if select is None and self._rows.selected:
@@ -229,7 +231,7 @@ class MemoryPane(Vertical):
         self._draw_heading()
 
     def _draw_heading(self) -> None:
-        on, paused = self._book.settings.memory.auto, self._assistant.remembering.learner.paused
+        on, paused = self._book.settings.memory.auto, self._paused
         shown = len(self._rows.memories) if self._filter.value else None
         self.query_one("#count", Static).update(count(list(self._memories.values()), shown))
         ((key, _, action),) = hints(["learning"], self._book.settings, self._inactive)
