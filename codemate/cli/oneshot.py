@@ -12,7 +12,7 @@ from codemate.assistant.assistant import Assistant
 from codemate.assistant.opening import Options, open_assistant
 from codemate.assistant.routing import typed_command
 from codemate.cli.printing import JsonPrinter, Printer, TextPrinter
-from codemate.engine.events import Done, MemoryChanged, Notice
+from codemate.engine.events import Done, MemoryChanged, Notice, ToolFinished
 from codemate.engine.request import Attachment
 from codemate.errors import CodemateError
 from codemate.tools.approval import ApprovalRequest, Decision, decline
@@ -56,15 +56,17 @@ async def _run(
     with suppress(NotImplementedError):
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, assistant.interrupt)
-    status, refused = 1, False
+    status, fell_short = 1, False
     try:
         async for event in assistant.send(text, approve=decline_aloud, attachments=attachments):
             printer.show(event)
             match event:
-                case MemoryChanged(change):
-                    refused = change.action == "refused" and typed_command(text) == "remember"
+                case MemoryChanged(change) if typed_command(text) == "remember":
+                    fell_short = change.action == "refused"
+                case ToolFinished(result=result, by_user=True):
+                    fell_short = result.failed
                 case Done(outcome):
-                    status = 1 if refused else _STATUS[outcome]
+                    status = _STATUS[outcome] or int(fell_short)
     finally:
         await assistant.close()
     printer.finish()

@@ -144,7 +144,7 @@ def _result_line(event: turn.Event) -> str:
             )
         case turn.Open(fallback=text) | turn.Copy(text):
             return text
-        case turn.ToolFinished(call_id, result) if call_id.startswith("user_"):
+        case turn.ToolFinished(result=result, by_user=True):
             return result.text
         case turn.Image(path, caption):
             return f"{caption} ({path})" if caption else str(path)

@@ -9,19 +9,25 @@ from codemate.engine.exchange import Exchange
 from codemate.models.messages import Message, ToolCall
 from codemate.tools.blocks import edit_calls
 from codemate.tools.summaries import summarise
-from codemate.tools.tool import Tool, ToolContext, ToolResult
+from codemate.tools.tool import INTERRUPTED, Tool, ToolContext, ToolResult
 from codemate.workspace.templates import prompt
-
-_INTERRUPTED = ToolResult("Interrupted.", failed=True)
 
 
 async def run_call(
-    exchange: Exchange,
-    call: ToolCall,
-    tools: tuple[Tool, ...] | None = None,
-    tokens: int = ToolContext.tokens,
+    exchange: Exchange, call: ToolCall, tools: tuple[Tool, ...] | None = None
 ) -> ToolResult:
-    """Run one tool call where the user can see it."""
+    """Run a call that is in no message of the model's, and keep it for the transcript."""
+    result = INTERRUPTED
+    try:
+        result = await _run_visibly(exchange, call, tools, ToolContext.tokens)
+    finally:
+        exchange.session.conversation.add_direct_call(call, result)
+    return result
+
+
+async def _run_visibly(
+    exchange: Exchange, call: ToolCall, tools: tuple[Tool, ...] | None, tokens: int
+) -> ToolResult:
     exchange.join_conversation()
     exchange.emit(ToolStarted(call, summarise(call)))
     context = ToolContext(
@@ -31,7 +37,7 @@ async def run_call(
         exchange.typed,
         tokens,
     )
-    result = _INTERRUPTED
+    result = INTERRUPTED
     try:
         result = await exchange.session.toolbox.call(call, context, tools)
     finally:
@@ -50,9 +56,8 @@ async def run_calls(
     read_only = {tool.name for tool in tools if tool.read_only}
 
     async def run_and_store(call: ToolCall) -> None:
-        result = await run_call(exchange, call, tools, tokens)
-        message = Message("tool", result.text, tool_call_id=call.id)
-        exchange.session.conversation.add(message, failed=result.failed or result.declined)
+        result = await _run_visibly(exchange, call, tools, tokens)
+        exchange.session.conversation.add_result(call, result)
 
     for together, neighbours in groupby(calls, key=lambda call: call.name in read_only):
         if together:

@@ -10,6 +10,22 @@ from codemate.engine.journal import Journal
 from codemate.models.chat import Usage
 from codemate.models.messages import ImageData, Message, ToolCall
 from codemate.retrieval.passage import Passage
+from codemate.tools.tool import ToolResult
+
+_RESULT_FIELDS = ("text", "failed", "declined", "diff")
+
+
+@dataclass(frozen=True)
+class DirectCall:
+    """A call that is in no message: `!command`, an agent's own, or a search/replace block.
+
+    It ended `after` that many of its turn's messages.
+    """
+
+    call: ToolCall
+    result: ToolResult
+    after: int
+    by_user: bool = False
 
 
 @dataclass
@@ -17,7 +33,8 @@ class StoredTurn:
     """What the user typed and all that followed.
 
     `sources` were listed under the answer, and `shown` is code that tools quoted. Read back from
-    the journal, a passage has its place but not its text.
+    the journal, a passage has its place but not its text. `results` has the result behind each
+    tool message, by that message's place.
     """
 
     id: str
@@ -25,7 +42,12 @@ class StoredTurn:
     messages: list[Message] = field(default_factory=list)
     sources: list[Passage] = field(default_factory=list)
     shown: list[Passage] = field(default_factory=list)
-    failed_calls: set[str] = field(default_factory=set)
+    results: dict[int, ToolResult] = field(default_factory=dict)
+    direct_calls: list[DirectCall] = field(default_factory=list)
+
+    @property
+    def failed_calls(self) -> set[str]:
+        return {self.messages[at].tool_call_id for at, got in self.results.items() if got.failed}
 
     @property
     def answer(self) -> str:
@@ -77,10 +99,17 @@ class Conversation:
         self._record("turn", id=os.urandom(6).hex(), typed=typed)
         return self.turns[-1]
 
-    def add(self, message: Message, *, failed: bool = False) -> None:
-        """Append to the current turn. `failed` marks a tool's result."""
-        fields = {name: value for name, value in asdict(message).items() if value}
-        self._record("message", **fields, **({"failed": True} if failed else {}))
+    def add(self, message: Message) -> None:
+        """Append to the current turn."""
+        self._record("message", **{name: value for name, value in asdict(message).items() if value})
+
+    def add_result(self, call: ToolCall, result: ToolResult) -> None:
+        """Answer one of the model's calls."""
+        self._record("message", role="tool", tool_call_id=call.id, **_result_fields(result))
+
+    def add_direct_call(self, call: ToolCall, result: ToolResult, *, by_user: bool = False) -> None:
+        """Keep a call for the transcript only: the model is not sent it."""
+        self._record("call", call=asdict(call), by_user=by_user, **_result_fields(result))
 
     def add_sources(self, passages: Iterable[Passage]) -> None:
         self._record("sources", places=_places(passages))
@@ -115,9 +144,14 @@ class Conversation:
             case {"type": "turn", "id": str(turn_id), "typed": str(typed)}:
                 self.turns.append(StoredTurn(turn_id, typed))
             case {"type": "message", "role": str()} if self.turns:
-                self.turns[-1].messages.append(_message(record))
-                if record.get("failed"):
-                    self.turns[-1].failed_calls.add(record.get("tool_call_id", ""))
+                turn = self.turns[-1]
+                if record["role"] == "tool":
+                    turn.results[len(turn.messages)] = _result(record)
+                turn.messages.append(_message(record))
+            case {"type": "call", "call": dict(call), "by_user": bool(by_user)} if self.turns:
+                turn = self.turns[-1]
+                direct = DirectCall(ToolCall(**call), _result(record), len(turn.messages), by_user)
+                turn.direct_calls.append(direct)
             case {"type": "sources", "places": list(places)} if self.turns:
                 self.turns[-1].sources += _passages(places)
             case {"type": "shown", "places": list(places)} if self.turns:
@@ -141,6 +175,15 @@ def _places(passages: Iterable[Passage]) -> list[list[str | int]]:
 
 def _passages(places: list[Any]) -> list[Passage]:
     return [Passage(path, first, last, "") for path, first, last in places]
+
+
+def _result_fields(result: ToolResult) -> dict[str, Any]:
+    return {name: value for name in _RESULT_FIELDS if (value := getattr(result, name))}
+
+
+def _result(record: dict[str, Any]) -> ToolResult:
+    stored = {name: record[name] for name in _RESULT_FIELDS if name in record}
+    return replace(ToolResult(""), **stored)
 
 
 def _message(record: dict[str, Any]) -> Message:

@@ -93,8 +93,11 @@ class ToolOutput:
 
 @dataclass(frozen=True)
 class ToolFinished:
+    """`by_user` marks a `!command`, whose output is what the user asked for."""
+
     call_id: str
     result: ToolResult
+    by_user: bool = False
 
 
 @dataclass(frozen=True)

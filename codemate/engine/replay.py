@@ -1,7 +1,5 @@
 """Turns a stored turn back into events, and events into the answer's text."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator
 
 from codemate.engine.conversation import StoredTurn
@@ -16,33 +14,45 @@ from codemate.engine.events import (
 )
 from codemate.models.messages import ToolCall
 from codemate.tools.summaries import summarise
-from codemate.tools.tool import ToolResult
-
-# How `!command` is stored: see tools/prompts/user_command.md.
-_USER_COMMAND = re.compile(r"<command>(.*?)</command>\n<output>\n(.*)\n</output>\Z", re.DOTALL)
+from codemate.tools.tool import INTERRUPTED, ToolResult
 
 
 def replay(turn: StoredTurn) -> Iterator[Event]:
     """What a front end needs to draw the turn again, after `turn.typed`. There is no Done."""
+    yield from _direct_calls(turn, after=0)
     for at, message in enumerate(turn.messages):
-        if message.role == "user" and (ran := _USER_COMMAND.search(message.text)):
-            call = ToolCall(f"user_{turn.id}", "run_shell", json.dumps({"command": ran[1]}))
-            yield ToolStarted(call, summarise(call))
-            yield ToolFinished(call.id, ToolResult(ran[2]))
-        if message.role != "assistant":
-            continue
-        if message.reasoning:
-            yield Reasoning(message.reasoning)
-        if message.text:
-            yield Text(message.text)
-        following = turn.messages[at + 1 : at + 1 + len(message.tool_calls)]
-        results = {result.tool_call_id: result.text for result in following}
-        for call in message.tool_calls:
-            failed = call.id in turn.failed_calls or call.id not in results
-            yield ToolStarted(call, summarise(call))
-            yield ToolFinished(call.id, ToolResult(results.get(call.id, "Interrupted."), failed))
+        if message.role == "assistant":
+            yield from _reply(turn, at)
+        yield from _direct_calls(turn, after=at + 1)
     if turn.sources:
         yield Sources(tuple(turn.sources))
+
+
+def _reply(turn: StoredTurn, at: int) -> Iterator[Event]:
+    reply = turn.messages[at]
+    if reply.reasoning:
+        yield Reasoning(reply.reasoning)
+    if reply.text:
+        yield Text(reply.text)
+    following = range(at + 1, at + 1 + len(reply.tool_calls))
+    results = {
+        turn.messages[place].tool_call_id: turn.results[place]
+        for place in following
+        if place in turn.results
+    }
+    for call in reply.tool_calls:
+        yield from _call(call, results.get(call.id, INTERRUPTED))
+
+
+def _direct_calls(turn: StoredTurn, after: int) -> Iterator[Event]:
+    for direct in turn.direct_calls:
+        if direct.after == after:
+            yield from _call(direct.call, direct.result, direct.by_user)
+
+
+def _call(call: ToolCall, result: ToolResult, by_user: bool = False) -> Iterator[Event]:
+    yield ToolStarted(call, summarise(call))
+    yield ToolFinished(call.id, result, by_user)
 
 
 def answer_text(events: Iterable[Event]) -> str:

@@ -34,6 +34,9 @@ class ToolResult:
     memory_change: Change | None = None
 
 
+INTERRUPTED = ToolResult("Interrupted.", failed=True)
+
+
 @dataclass(frozen=True)
 class Failure:
     """A command that failed, with its output as the model would see it."""

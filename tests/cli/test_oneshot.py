@@ -111,3 +111,9 @@ def test_an_agents_own_printing_stays_out_of_the_result(repo):
     write_files(repo, {".codemate/agents/loud.py": source})
     ran = run_codemate(repo, "--trust", "-p", "@loud", "--output-format", "json")
     assert (json.loads(ran.stdout)["outcome"], "noise" in ran.stderr) == ("finished", True)
+
+
+def test_the_users_own_command_decides_the_status(repo):
+    ran = run_codemate(repo, "-p", "!echo no; exit 3")
+    assert (ran.returncode, ran.stdout.splitlines()[0]) == (1, "no")
+    assert run_codemate(repo, "-p", "!exit 0").returncode == 0

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -11,9 +12,10 @@ from codemate.errors import CodemateError
 from codemate.models.chat import Usage
 from codemate.models.messages import ImageData, Message, ToolCall
 from codemate.models.scripted import ScriptedModel, call
+from codemate.tools.tool import ToolResult
 from tests.support.repos import make_repo, write_files
 from tests.support.samples import SAMPLES
-from tests.support.turns import Events, send
+from tests.support.turns import Events, User, send
 
 SAMPLE = SAMPLES / "conversation-v1.jsonl"
 
@@ -25,7 +27,7 @@ def install(project, content):
 def test_a_version_1_conversation_opens_whole(project):
     install(project, SAMPLE.read_bytes())
     conversation = open_conversation(project)
-    [turn] = conversation.turns
+    turn, edited, own = conversation.turns
     model = "openai/gpt-4.1"
     assert turn.typed == "@workspace 合计怎么算？"
     assert turn.messages == [
@@ -42,6 +44,11 @@ def test_a_version_1_conversation_opens_whole(project):
     ]
     assert [p.location for p in turn.sources + turn.shown] == ["shop/cart.py:1-3", "README.md:1-2"]
     assert turn.failed_calls == {"c1"}
+    assert Events([*replay(edited), *replay(own)]).of(ToolFinished) == [
+        ToolFinished("c2", ToolResult("Wrote a.", diff="--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y\n")),
+        ToolFinished("c3", ToolResult("Declined.", failed=True, declined=True)),
+        ToolFinished("user_1", ToolResult("[Exit status 1.]", failed=True), by_user=True),
+    ]
     assert conversation.pinned == ("shop/cart.py",)
     assert conversation.summary == Summary("The total is a sum.", 4)
     assert conversation.spending == [Spend("chat", model, Usage(900, 30, 0.002, 100))]
@@ -124,3 +131,23 @@ async def test_a_replayed_turn_shows_calls_and_the_users_own_commands(start, pro
     own, asked = (Events(replay(turn)) for turn in open_conversation(project).turns)
     assert "mine" in own.of(ToolFinished)[0].result.text
     assert (asked.of(ToolFinished)[0].result.failed, asked.text) == (True, "It is gone.")
+
+
+@pytest.mark.parametrize("typed", ["write it", "@scribe", "!echo no; exit 3"])
+@pytest.mark.parametrize("allowed", [True, False])
+async def test_a_replayed_call_ends_as_it_did_when_it_ran(start, repo, project, typed, allowed):
+    source = (
+        "import codemate\n@codemate.agent()\n"
+        "async def scribe(turn):\n 'Writes'\n await turn.write('new.txt', 'x')"
+    )
+    write_files(repo, {".codemate/agents/scribe.py": source})
+    assistant = start(call("write_file", path="new.txt", content="x"), "Done.", trust=True)
+    [ran] = (await send(assistant, typed, approve=User(allowed))).of(ToolFinished)
+    [replayed] = Events(replay(open_conversation(project).turns[0])).of(ToolFinished)
+    assert replayed == replace(ran, result=replace(ran.result, change=None))
+    assert replayed.result.diff or replayed.result.declined or replayed.by_user
+
+
+async def test_a_message_that_looks_like_a_command_is_replayed_as_a_message(start, project):
+    await send(start("Yes."), "<command>ls</command>\n<output>\na\n</output>")
+    assert list(replay(open_conversation(project).turns[0])) == [Text("Yes.")]

@@ -24,7 +24,8 @@ async def run(assistant: Assistant, exchange: Exchange, line: str) -> None:
     session = exchange.session
     runner = await asyncio.to_thread(lambda: session.toolbox.runner)
     exchange.join_conversation()
-    call = ToolCall(f"user_{os.urandom(6).hex()}", "run_shell", json.dumps({"command": line}))
+    shown = redact(line)
+    call = ToolCall(f"user_{os.urandom(6).hex()}", "run_shell", json.dumps({"command": shown}))
     exchange.emit(ToolStarted(call, summarise(call)))
     context = ToolContext(
         call.id, exchange.approve, lambda text: exchange.emit(ToolOutput(call.id, text))
@@ -38,9 +39,10 @@ async def run(assistant: Assistant, exchange: Exchange, line: str) -> None:
         result = ToolResult(runner.output_so_far(line, context.tokens) + result.text, failed=True)
         raise
     finally:
-        told = prompt("codemate.tools", "user_command", command=redact(line), output=result.text)
+        told = prompt("codemate.tools", "user_command", command=shown, output=result.text)
         session.conversation.add(Message("user", told))
-        exchange.emit(ToolFinished(call.id, result))
+        session.conversation.add_direct_call(call, result, by_user=True)
+        exchange.emit(ToolFinished(call.id, result, by_user=True))
 
 
 @command("jobs", "[stop ID]")

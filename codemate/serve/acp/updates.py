@@ -116,7 +116,7 @@ class Translator:
         return schema.ToolCallProgress(
             tool_call_id=self._ids[event.call_id],
             status="failed" if result.failed or result.declined else "completed",
-            content=[shown or text_content(result.text)],
+            content=[shown or text_content(result.diff or result.text)],
         )
 
 

@@ -117,7 +117,7 @@ def test_functions_inside_a_long_wrapper_are_found():
 def test_python_is_not_fooled_by_strings_brackets_or_branches():
     text = (
         'TEMPLATE = """\ndef fake():\n"""\n'
-        "setup(\n    name='\"\"\"',\n)\n"
+        'setup(\n    name=\'"""\',\n)\n'
         "if new:\n"
         "    class Box(\n        Base, metaclass=Meta\n    ):\n"
         "        size: int\n"
