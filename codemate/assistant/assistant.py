@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
 
 from codemate.agents.registry import Registry
 from codemate.assistant.attaching import build_request, refuse_unknown_agent
@@ -24,6 +25,20 @@ from codemate.workspace.text import encodable
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class SentMessage:
+    """A message for a model or an agent, kept so that /retry can send it again."""
+
+    exchange: Exchange
+    attachments: Sequence[Attachment]
+    finished: bool = False
+
+    @property
+    def left_no_turn(self) -> bool:
+        """It failed or was interrupted, and the conversation holds nothing of it."""
+        return not self.finished and self.exchange.stored is None
+
+
 class Assistant:
     """Takes what the user typed and yields events. An `interactive` one also works while idle."""
 
@@ -32,7 +47,7 @@ class Assistant:
         self.interactive = interactive
         self.registry = Registry(session)
         self.remembering = Remembering(session)
-        self.unanswered: str | None = None  # The last message, if its turn did not finish.
+        self.last_message: SentMessage | None = None
         self._starting: asyncio.Task[None] | None = None
         self._warming: asyncio.Task[None] | None = None
         self._one_turn = asyncio.Lock()
@@ -107,12 +122,12 @@ class Assistant:
             return
         if target.agent is None:
             refuse_unknown_agent(exchange, target.text, self.registry.agents)
-        self.unanswered = exchange.typed
+        sent = self.last_message = SentMessage(exchange, attachments)
         request = await build_request(exchange, target.text, attachments)
         with recording(exchange, target.text):
             if remaining := await self.remembering.before_turn(exchange, request):
                 await self.registry.run(exchange, target.agent, remaining)
-        self.unanswered = None
+        sent.finished = True
         if exchange.stored:
             await self.remembering.after_turn(exchange)
 

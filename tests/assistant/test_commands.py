@@ -1,4 +1,6 @@
 from codemate.engine.events import Choices, Copy, Open, Quit
+from codemate.engine.request import Attachment
+from codemate.errors import CodemateError
 from codemate.models.chat import Usage
 from codemate.models.scripted import call
 from tests.support.repos import write_files
@@ -98,3 +100,21 @@ async def test_copy_export_and_exit(start, repo):
     assert (await send(assistant, "/export README.md")).outcome == "failed"
     assert (repo / "README.md").read_text().startswith("# Shop")
     assert (await send(assistant, "/exit")).of(Quit)
+
+
+async def test_retry_after_a_failure_leaves_an_earlier_turn_with_the_same_words(start, repo):
+    write = call("write_file", path="new.txt", content="x")
+    assistant = start(write, "Wrote.", CodemateError("Down."), "More.", flags={"mode": "yolo"})
+    await send(assistant, "go on")
+    assert (await send(assistant, "go on")).outcome == "failed"
+    await send(assistant, "/retry")
+    assert (repo / "new.txt").exists()
+    assert [turn.answer for turn in assistant.session.conversation.turns] == ["Wrote.", "More."]
+
+
+async def test_retry_sends_the_attachments_again(start):
+    assistant = start(CodemateError("Down."), "First.", "Second.")
+    await send(assistant, "why?", attachments=[Attachment("selection", "the chosen lines")])
+    for answer in ("First.", "Second."):
+        assert (await send(assistant, "/retry")).text == answer
+        assert assistant.session.model.requests[-1].text.count("the chosen lines") == 1

@@ -30,7 +30,7 @@ _CODE_BLOCK = re.compile(r"^[ ]*(`{3,}|~{3,})[^\n]*\n(.*?)^[ ]*\1", re.DOTALL | 
 async def clear(assistant: Assistant, exchange: Exchange, _: str) -> None:
     """Start a new conversation; /resume brings this one back."""
     exchange.session.switch_conversation(new_conversation(exchange.session.project))
-    assistant.unanswered = None
+    assistant.last_message = None
     exchange.emit(ConversationChanged())
 
 
@@ -42,7 +42,7 @@ async def resume(assistant: Assistant, exchange: Exchange, wanted: str) -> None:
         session.switch_conversation(
             await asyncio.to_thread(open_conversation, session.project, wanted)
         )
-        assistant.unanswered = None
+        assistant.last_message = None
         exchange.emit(ConversationChanged())
         exchange.emit(Notice(f"Resumed {session.conversation.id}."))
         return
@@ -56,16 +56,18 @@ async def resume(assistant: Assistant, exchange: Exchange, wanted: str) -> None:
 @command("retry")
 async def retry(assistant: Assistant, exchange: Exchange, _: str) -> None:
     """Take back the last turn, with its file changes, and ask again."""
-    turns, typed = exchange.session.conversation.turns, assistant.unanswered
-    if turns and typed in (None, turns[-1].typed):
-        taken_back = await take_back(exchange)
-        if taken_back is None:
+    last = assistant.last_message
+    if last and last.left_no_turn:
+        exchange.typed = last.exchange.typed
+    elif exchange.session.conversation.turns:
+        turn = await take_back(exchange)
+        if turn is None:
             return
-        typed = taken_back.typed
-    if typed is None:
+        exchange.typed = turn.typed
+        last = last if last and last.exchange.stored is turn else None
+    else:
         raise CodemateError("There is nothing to ask again.", "Send a message first.")
-    exchange.typed = typed
-    await assistant.dispatch(exchange)
+    await assistant.dispatch(exchange, last.attachments if last else ())
 
 
 @command("compact", "[WHAT TO KEEP]")
