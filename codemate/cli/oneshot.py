@@ -1,10 +1,9 @@
 """`codemate -p`: one turn with no interface."""
 
 import asyncio
-import signal
 import sys
 import threading
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 
 import click
 
@@ -15,6 +14,7 @@ from codemate.cli.printing import JsonPrinter, Printer, TextPrinter
 from codemate.engine.events import Done, MemoryChanged, Notice, ToolFinished
 from codemate.engine.request import Attachment
 from codemate.errors import CodemateError
+from codemate.serve.signals import on_stop_signal
 from codemate.tools.approval import ApprovalRequest, Decision, decline
 from codemate.workspace.text import decode, unify_line_ends
 from codemate.workspace.trust import needing_trust
@@ -48,14 +48,12 @@ async def _run(
     assistant: Assistant, text: str, attachments: list[Attachment], printer: Printer
 ) -> int:
     async def decline_aloud(request: ApprovalRequest) -> Decision:
+        await asyncio.sleep(0)  # The call is printed first.
         printer.show(Notice(f"Declined, as -p cannot ask: {request.title}", "warning"))
         return await decline(request)
 
     assistant.session.announce = printer.show
-    # Windows has no such handlers; there, asyncio cancels this task at Ctrl+C instead.
-    with suppress(NotImplementedError):
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, assistant.interrupt)
+    on_stop_signal(assistant.interrupt)
     status, fell_short = 1, False
     try:
         async for event in assistant.send(text, approve=decline_aloud, attachments=attachments):

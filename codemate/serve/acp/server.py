@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +18,7 @@ from codemate.errors import CodemateError
 from codemate.serve.acp.chat import Chat
 from codemate.serve.acp.content import server_entries
 from codemate.serve.acp.stdio import protocol_streams
+from codemate.serve.signals import on_stop_signal
 from codemate.workspace.project import open_project
 from codemate.workspace.trust import needing_trust
 
@@ -25,12 +26,15 @@ _INVALID_PARAMS = -32602
 
 
 async def serve_acp(options: Options) -> None:
-    """Serve on standard input and output until the editor hangs up."""
+    """Serve on standard input and output until the editor hangs up or sends a signal."""
     server = Server(options)
     async with protocol_streams() as (reader, writer):
+        # The SDK answers "method not found" for the optional methods that are missing here.
+        serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, server), writer, reader))
+        on_stop_signal(serving.cancel)
         try:
-            # The SDK answers "method not found" for the optional methods that are missing here.
-            await acp.run_agent(cast(acp.Agent, server), writer, reader)
+            with suppress(asyncio.CancelledError):
+                await serving
         finally:
             await asyncio.gather(*(chat.close() for chat in server.chats.values()))
 
