@@ -55,7 +55,8 @@ def with_abilities(
             wording(__package__, "read-only") if session.settings.mode == "ask" else "",
             block_instructions() if takes_blocks(info, tools) else "",
         )
-    return replace(prompt, instructions=paragraphs(opening, request.instructions), tools=specs)
+    instructions = paragraphs(opening, request.instructions)
+    return replace(prompt, instructions=instructions, tools=specs, for_small_model=info.small)
 
 
 def with_history(prompt: Prompt, conversation: Conversation, question_at: int) -> Prompt:

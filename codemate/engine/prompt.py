@@ -27,10 +27,11 @@ class Prompt:
     passages: tuple[Passage, ...] = ()
     pinned: tuple[Passage, ...] = ()
     steps: tuple[Message, ...] = ()
+    for_small_model: bool = False
 
     def messages(self) -> list[Message]:
         system = paragraphs(self.instructions, self.briefing.rules, self.briefing.memories)
-        question = paragraphs(self._code(), self.question.text, self.briefing.reminder)
+        question = paragraphs(self._question(), self.briefing.reminder)
         return [
             Message("system", system),
             *self._summary(),
@@ -62,6 +63,14 @@ class Prompt:
             return [told]
         # Many chat templates insist that the roles alternate.
         return [told, Message("assistant", "Understood.")]
+
+    def _question(self) -> str:
+        if not (self.for_small_model and self.passages):
+            return paragraphs(self._code(), self.question.text)
+        # A small model recites outlines and line numbers, and heeds most what it read last.
+        passages = (*self.pinned, *reversed(self.passages))
+        code = paragraphs(*(f"{one.path}:\n```\n{one.text.rstrip()}\n```" for one in passages))
+        return wording(__package__, "question-short", code=code, question=self.question.text)
 
     def _code(self) -> str:
         numbered = (passage.numbered() for passage in (*self.pinned, *self.passages))

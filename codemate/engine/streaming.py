@@ -1,5 +1,6 @@
 """Streams one reply of a model to the user."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 
@@ -47,6 +48,7 @@ async def stream_reply(
                     if show and (flaw := _flaw(event)):
                         exchange.emit(Notice(flaw, "warning"))
                     return event
+            await asyncio.sleep(0)  # A burst of buffered chunks must not hold up the keyboard.
     raise CodemateError(f"{model.name} ended without a reply.", "Send the message again.")
 
 
