@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from codemate.engine.prompt import Prompt
+from codemate.engine.prompt import Prompt, paragraphs
 from codemate.errors import CodemateError
 from codemate.models.chat import ModelInfo
 from codemate.models.messages import Message
 from codemate.models.tokens import count_messages, count_tokens, cut_middle
 
 _OLD_RESULT_TOKENS = 120
+_IMAGE_LEFT_OUT = "[An image is left out here, as this model takes none.]"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ def budget_for(info: ModelInfo) -> Budget:
 def fit(prompt: Prompt, info: ModelInfo) -> Prompt:
     """`prompt` as this model can take it. What matters least is given up first."""
     limit = budget_for(info).prompt
+    if not info.takes_images:
+        history = tuple(map(_without_images, prompt.history))
+        prompt = replace(prompt, history=history, question=_without_images(prompt.question))
     for shrink in (
         _trim_old_results,
         _drop_old_turns,
@@ -57,6 +61,12 @@ def fit(prompt: Prompt, info: ModelInfo) -> Prompt:
             "Choose a larger model with /model, or set context_window if the window is larger.",
         )
     return prompt
+
+
+def _without_images(message: Message) -> Message:
+    if not message.images:
+        return message
+    return replace(message, text=paragraphs(message.text, _IMAGE_LEFT_OUT), images=())
 
 
 def _last_step(prompt: Prompt) -> int:

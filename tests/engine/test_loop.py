@@ -4,9 +4,10 @@ from dataclasses import replace
 import pytest
 
 from codemate.engine.events import Sources, ToolFinished, ToolStarted
+from codemate.engine.request import Attachment
 from codemate.errors import CodemateError
 from codemate.models.chat import RefusedRequestError, Reply, Retrying, TextDelta, Usage
-from codemate.models.messages import Message, ToolCall
+from codemate.models.messages import ImageData, Message, ToolCall
 from codemate.models.scripted import ScriptedModel, call
 from codemate.models.tokens import count_messages
 from codemate.tools.function import function_tool
@@ -151,3 +152,13 @@ async def test_each_request_starts_with_the_one_before(start):
         await send(assistant, question)
     _, second, third = assistant.session.model.requests
     assert third.messages[: len(second.messages) - 1] == second.messages[:-1]
+
+
+async def test_a_server_that_rejects_images_is_asked_without_them_from_then_on(start):
+    model = ScriptedModel(RefusedRequestError("No images.", "", "images"), "One.", "Two.")
+    model.info = replace(model.info, takes_images=True)
+    assistant, shot = start(model=model), Attachment("shot", image=ImageData("image/png", "AAAA"))
+    await send(assistant, "look", attachments=[shot])
+    await send(assistant, "and now?")
+    pictured = [any(message.images for message in sent.messages) for sent in model.requests]
+    assert pictured == [True, False, False]
