@@ -1,7 +1,7 @@
 """Runs tool calls, and reports them as events."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from codemate.engine.events import MemoryChanged, ToolFinished, ToolOutput, ToolStarted
@@ -17,16 +17,16 @@ async def run_call(
     exchange: Exchange, call: ToolCall, tools: tuple[Tool, ...] | None = None
 ) -> ToolResult:
     """Run a call that is in no message of the model's, and keep it for the transcript."""
-    result = INTERRUPTED
-    try:
-        result = await _run_visibly(exchange, call, tools, ToolContext.tokens)
-    finally:
-        exchange.session.conversation.add_direct_call(call, result)
-    return result
+    store = exchange.session.conversation.add_direct_call
+    return await _run_and_store(exchange, call, tools, ToolContext.tokens, store)
 
 
-async def _run_visibly(
-    exchange: Exchange, call: ToolCall, tools: tuple[Tool, ...] | None, tokens: int
+async def _run_and_store(
+    exchange: Exchange,
+    call: ToolCall,
+    tools: tuple[Tool, ...] | None,
+    tokens: int,
+    store: Callable[[ToolCall, ToolResult], None],
 ) -> ToolResult:
     exchange.join_conversation()
     exchange.emit(ToolStarted(call, summarise(call)))
@@ -40,7 +40,11 @@ async def _run_visibly(
     result = INTERRUPTED
     try:
         result = await exchange.session.toolbox.call(call, context, tools)
+    except asyncio.CancelledError:
+        result = exchange.session.toolbox.interrupted(call, tokens)
+        raise
     finally:
+        store(call, result)
         exchange.emit(ToolFinished(call.id, result))
     if result.shown:
         exchange.session.conversation.add_shown(result.shown)
@@ -56,12 +60,15 @@ async def run_calls(
     read_only = {tool.name for tool in tools if tool.read_only}
 
     async def run_and_store(call: ToolCall) -> None:
-        result = await _run_visibly(exchange, call, tools, tokens)
-        exchange.session.conversation.add_result(call, result)
+        await _run_and_store(
+            exchange, call, tools, tokens, exchange.session.conversation.add_result
+        )
 
     for together, neighbours in groupby(calls, key=lambda call: call.name in read_only):
         if together:
-            await asyncio.gather(*map(run_and_store, neighbours))
+            async with asyncio.TaskGroup() as reads:  # An interrupt waits for each to be stored.
+                for call in neighbours:
+                    reads.create_task(run_and_store(call))
         else:
             for call in neighbours:
                 await run_and_store(call)

@@ -5,6 +5,7 @@ import json
 import logging
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from codemate.tools.excerpts import without_middle
 from codemate.tools.gate import DeclinedError, Gate
 from codemate.tools.rules import RuleFile
 from codemate.tools.summaries import summarise
-from codemate.tools.tool import Failure, Tool, ToolContext, ToolResult
+from codemate.tools.tool import INTERRUPTED, Failure, Tool, ToolContext, ToolResult
 from codemate.tools.undo.checkpoints import Checkpoints
 from codemate.tools.undo.state import TurnKey
 from codemate.workspace.project import Project
@@ -99,6 +100,15 @@ class Toolbox:
             log.exception("The tool %s failed", call.name)
             result = ToolResult(f"{call.name} failed: {type(error).__name__}: {error}", failed=True)
         return replace(result, text=_within(encodable(result.text), context.tokens))
+
+    def interrupted(self, call: ToolCall, tokens: int) -> ToolResult:
+        """The result of a call that the user stopped, with what its command had printed."""
+        printed = ""
+        if self._runner and call.name == "run_shell":
+            with suppress(CodemateError):  # With broken arguments, nothing ran.
+                command = str(_arguments(call).get("command"))
+                printed = self._runner.output_so_far(command, max(tokens, _LEAST_TOKENS))
+        return replace(INTERRUPTED, text=encodable(printed) + INTERRUPTED.text)
 
     async def close(self) -> None:
         """End the commands that still run."""

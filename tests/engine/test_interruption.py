@@ -3,6 +3,7 @@
 from itertools import count
 
 from codemate.engine.archive import open_conversation
+from codemate.engine.events import ToolOutput
 from codemate.models.gateway import load_litellm
 from codemate.models.messages import Message
 from codemate.models.scripted import call
@@ -73,3 +74,13 @@ async def test_after_a_kill_at_any_record_the_next_request_is_valid(start, proje
     for kept in range(len(records)):
         path.write_bytes(b"".join(records[:kept]) + records[kept][:20])
         assert_valid([*open_conversation(project).messages, Message("user", "go on")])
+
+
+async def test_the_model_learns_what_an_interrupted_command_had_printed(start):
+    hangs = call("run_shell", command="echo $((6 * 7))nd test; sleep 100")
+    assistant = start(hangs, "It hangs there.", flags={"mode": "yolo"})
+    async for event in assistant.send("run the tests"):
+        if isinstance(event, ToolOutput):
+            assistant.interrupt()
+    await send(assistant, "why did it hang?")
+    assert "42nd test\nInterrupted." in assistant.session.model.requests[-1].text

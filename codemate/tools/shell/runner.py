@@ -125,6 +125,7 @@ class Runner:
         job = self._jobs.get(max(self._jobs, default=0))
         if job is None or job.command != command or job.read_up_to or not (text := job.text()):
             return ""
+        job.read_up_to = job.output.size  # Or a later call that never starts would report it too.
         return excerpt(text, text, tokens - _NOTE_TOKENS, job.number) + "\n"
 
     def running(self) -> list[Job]:
