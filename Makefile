@@ -11,6 +11,9 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 INPUTS := pyproject.toml constraints.txt
 
+# The test install skips compiling, to save time; Python then caches what is imported.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint test-live reference
 
 run: .venv/.$(if $(filter 0,$(LOCAL)),core,local)
@@ -45,11 +48,11 @@ reference: .venv/.dev
 	@touch .venv/.core $@
 
 .venv/.dev: $(INPUTS) | .venv/pyvenv.cfg
-	$(INSTALL) ".[local,dev]"
+	$(INSTALL) ".[local,dev]" --no-compile
 	@touch .venv/.core .venv/.local $@
 
 # The tests call an MCP server that someone else wrote. It needs another version of the SDK.
 .venv/mcp-time/.installed: | .venv/pyvenv.cfg
 	$(PYTHON) -m venv .venv/mcp-time
-	$(BIN:.venv/%=.venv/mcp-time/%)/python -m pip install -q --disable-pip-version-check mcp-server-time
+	$(BIN:.venv/%=.venv/mcp-time/%)/python -m pip install -q --disable-pip-version-check --no-compile mcp-server-time
 	@touch $@
