@@ -39,7 +39,7 @@ def test_the_wheel_answers_without_the_local_extra(unpacked_wheel, repo):
 
 
 def test_starting_the_app_loads_nothing_heavy():
-    script = "import sys, codemate.cli.main, codemate.tui.launch; print(*sys.modules)"
+    script = "import sys, codemate.cli.main, codemate.tui.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "textual" in loaded.split()
     assert HEAVY & set(loaded.split()) == set()

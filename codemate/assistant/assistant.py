@@ -157,6 +157,7 @@ class Assistant:
         try:
             if self.session.model:
                 await self.session.describe(self.session.model)
+                await self.session.gauge_context()
         except CodemateError as error:
             self.session.announce(Notice(str(error), "warning"))
         await asyncio.to_thread(self.session.toolbox.offered)

@@ -9,6 +9,7 @@ from codemate.memory.book import MemoryBook
 from codemate.memory.briefing import Briefer
 from codemate.models.chat import ChatModel, ModelInfo
 from codemate.models.choosing import ModelChoice, open_model
+from codemate.models.tokens import count_messages, count_tokens
 from codemate.retrieval.index import Index
 from codemate.tools.toolbox import Toolbox
 from codemate.workspace.project import Project
@@ -59,6 +60,14 @@ class Session:
     async def describe(self, model: ChatModel) -> ModelInfo:
         """What the model can do, as corrected by its server's refusals."""
         return self._corrected.get(model.name) or await model.describe()
+
+    async def gauge_context(self) -> None:
+        """Estimate `context_used` for a conversation that has sent no request in this run."""
+        if self.model and not self.context_used:
+            info, summary = await self.describe(self.model), self.conversation.summary
+            history = self.conversation.messages[summary.covers :]
+            used = count_tokens(summary.text) + count_messages(history)
+            self.context_used = min(used / info.window, 1)
 
     def correct(self, info: ModelInfo) -> None:
         """Remember for this session that the model can do less than was thought."""

@@ -121,6 +121,7 @@ async def test_resume_lists_this_projects_conversations_and_opens_one(start, tmp
     [choice] = (await send(assistant, "/resume")).of(Choices)[0].choices
     assert (choice.label, "taxes" in choice.detail) == ("about carts", True)
     await send(assistant, choice.send)
+    assert assistant.session.context_used > 0
     assert [turn.answer for turn in assistant.session.conversation.turns] == ["One.", "Two."]
 
 

@@ -45,6 +45,7 @@ async def resume(assistant: Assistant, exchange: Exchange, wanted: str) -> None:
         assistant.last_message = None
         exchange.emit(ConversationChanged())
         exchange.emit(Notice(f"Resumed {session.conversation.id}."))
+        await session.gauge_context()
         return
     saved = await asyncio.to_thread(saved_conversations, session.project)
     choices = tuple(_as_choice(conversation) for conversation in saved if conversation.prompts)

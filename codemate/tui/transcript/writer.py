@@ -95,7 +95,7 @@ class Writer:
                 call.write(event.text)
             else:
                 call.finish(event.result)
-                call.expanded |= event.call_id.startswith("user_")  # They ran it to see this.
+                call.expanded |= event.by_user  # They ran it to see this.
             self._transcript.changed(call)
 
     def _note_grounds(
