@@ -76,6 +76,7 @@ async def time_gaps(root: Path, rounds: int) -> None:
     with OpenAIServer(step) as server:
         os.environ.update(server.env)
         flags = {"mode": "yolo", "agent.max_steps": 3 * rounds + 1, "retrieval.auto": False}
+        flags["context_window"] = 200_000  # Or a request for a summary would take a step.
         assistant = open_assistant(Options(root, flags))
         ends = []
         async for event in assistant.send("Go."):
