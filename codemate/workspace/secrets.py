@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from functools import cache
 from pathlib import PurePath
 
@@ -23,24 +24,43 @@ _SHAPES = {
     "an API key": r"(?<![a-zA-Z0-9])(?:sk|rk)[-_](?=[\w-]*\d)[\w-]{20,}|AIza[\w-]{30,}",
     "an access token": (
         r"(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|pypi-)(?=[\w-]*[A-Z\d])[\w-]{20,}"
-        r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}|(?<=Bearer )(?=[\w.=-]*\d)[\w.=-]{20,}"
+        r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}|(?<=[Bb]earer )(?=[\w.=-]*\d)[\w.=-]{20,}"
+        r"|(?<=[Aa]uthorization: Basic )[A-Za-z0-9+/]{12,}=*"
     ),
     "a service's key": (
         r"(?<![a-zA-Z0-9])(?:gsk_|xai-|pplx-|whsec_|shpat_|dop_v1_|dckr_pat_|ya29\.|SG\.|LTAI)"
         r"(?=[\w.-]*\d)[\w.-]{18,}|(?<=hooks\.slack\.com/services/)[\w/]{20,}"
     ),
     "an AWS key": r"(?:AKIA|ASIA)[A-Z0-9]{16}",
-    "a password in a URL": r"(?<=://)[^\s/:@]+:(?![$<{*])[^\s/:@]{3,}(?=@)",
+    "a password in a URL": r"(?<=://)[^\s/:@]*:(?![$<{*])[^\s/:@]{3,}(?=@)",
 }
 
 # A sentence that gives a credential's value, such as "the db password is hunter2".
 _STATED = r"""
-    (?P<kind> pass(?:word|wd|phrase|code) | pwd | secret(?:[ _-]?(?:access[ _-]?)?key)? | token
-            | (?:api|access|private|license)[ _-]?key
-            | 密码|口令|密钥|令牌|パスワード|トークン|キー )
+    (?: (?P<password> pass(?:word|wd|phrase|code) | pwd | (?<![a-z])(?:pw|(?-i:PIN)) | _pass
+                    | 密码|密碼|口令|パスワード|暗証番号 )
+      | secret(?:[ _-]?(?:access[ _-]?)?key)? | token | \bthe\ key(?=\ is\ [a-z\d]{20})
+      | (?:api|access|account|private|license|signing|encryption)[ _-]?key
+      | [密秘]钥|令牌|トークン|シークレット|秘密鍵|(?:API\ ?|アクセス|ライセンス)キー )
     (?:\s+(?:for|of|to|on|in)(?:\s+[\w.-]+){1,4}?)?
-    ["'`]? \s* (?: is\b\s*:? | [:=：] | 是|为|は | \s ) \s* ["'`「“]?
-    (?P<value> [!#-&(-+\--_a-~]{6,} )
+    ["'`]? \s*
+    (?P<link> (?:is|was|has\ been)\ (?:changed|set|reset)\ to | is\ now | is\b\s*:? | 's | [:=]
+            | (?:[改换设][成为]|是|为)了? | [はを] | \s )
+    \s* ["'`「“]? (?P<value> (?<=「)[^」\s]{4,} | [!#-&(-+\--_a-~]{4,} )
+"""
+# A password that its place gives away: after a user's name, in a command, before "is the password".
+_PLACED = r"""
+    \b(?:log\ ?in|sign\ in|credentials?|creds)\b [^.\n]{0,20}? \s [\w.@-]+ (?::|\ /\ )
+        (?=\S*[a-z])(?=\S*\d) [^\s/$<{]{6,} (?!\S)
+  | \bcurl\b [^\n]{0,200}? \s(?:-u|--user)\ ["']?[\w.@-]+: [^\s$<{]{4,}
+  | \b(?:mysql\w*|mariadb)\b [^\n]{0,200}? \s(?-i:-p) ["']?[^\s$<{"']{4,}
+  | (?<!\S) (?=\S*\d) \S{6,} \ is\ (?:the|my|our)\ (?:\w+\ ){0,2} password \W*$
+"""
+# What is said of a password without giving it away.
+_DESCRIPTION = r"""
+    \w+(?:ed|ing|able|ible|al|ory|ive|less) | \w+(?:-\w+)+ | empty|blank|unset|secret|private|weak
+  | strong|wrong|invalid|valid|correct|incorrect|unknown|hidden|random|unique|short|long|none|null
+  | true|false|string|text|plaintext|bcrypt|scrypt|vault|keychain|bitwarden|different|elsewhere
 """
 _NOT_A_VALUE = r"""
     [$<{%(/~].* | (?:\./|\w+://).* | [A-Z][A-Z\d]*(?:_[A-Z\d]+)+ | \*+
@@ -65,18 +85,27 @@ def find_stated_secret(text: str) -> str | None:
 
     Code is full of look-alikes, so this is for sentences only.
     """
-    for found in re.finditer(_STATED, text, re.VERBOSE | re.IGNORECASE | re.ASCII):
+    text = unicodedata.normalize("NFKC", text)
+    flags = re.VERBOSE | re.IGNORECASE | re.ASCII
+    for found in re.finditer(_STATED, text, flags):
         value = found["value"].rstrip(".;:)!?")
         if re.fullmatch(_NOT_A_VALUE, value, re.VERBOSE):
             continue
-        is_password = found["kind"].lower().startswith(("p", "密码", "口令", "パス"))
-        has_digit = any(map(str.isdigit, value))
-        assigned = text[: found.start("value")].endswith(("=", '"', "'", "「", "“"))
-        if is_password and (has_digit or assigned or set(value) & set("!@#$%^&*")):
+        if found["password"] and _is_password(value, found):
             return "a password"
-        if has_digit and len(value) >= 10:
+        changes_case = len(value) >= 20 and re.search("[a-z][A-Z]{3}", value)
+        if changes_case or (len(value) >= 10 and any(map(str.isdigit, value))):
             return "a key or a token"
-    return None
+    return "a password" if re.search(_PLACED, text, flags) else None
+
+
+def _is_password(value: str, found: re.Match[str]) -> bool:
+    before, after = found.string[: found.start("value")], found.string[found.end() :]
+    is_whole_claim = found["link"].strip() and re.match(r"\s*(?:[,;。]|です|$)", after)
+    if is_whole_claim and not re.fullmatch(_DESCRIPTION, value, re.VERBOSE | re.IGNORECASE):
+        return True
+    assigned = before.endswith(("=", '"', "'", "「", "“"))
+    return len(value) >= 6 and bool(assigned or re.search(r"[\d!@#$%^&*]", value))
 
 
 def redact(text: str) -> str:
