@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from codemate.errors import CodemateError
+from codemate.memory.language.statement import read_statement
 from codemate.workspace.git import GitError, run_git, split_paths
 from codemate.workspace.project import Project
 from codemate.workspace.secrets import is_secrets_file, redact
@@ -23,6 +24,13 @@ _REPOSITORY = (
     *(".cursorrules", ".cursor/rules", ".lingma/rules"),
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*+•・]|\d+[.)])\s+")
+_SENTENCE = re.compile(r"[^\s。！](?:(?<![.!])\s|[^\s。！])*")
+# Each item of the list under such a heading is something not to do.
+_BANNING_HEADING = re.compile(
+    r"\W*(don['’]?t|do not|never|avoid|forbidden|prohibited|禁止|不要|避免)(?:s|事项|事項)?\W*",
+    re.IGNORECASE,
+)
+_SHORTEST_WRAPPED = 60
 _LISTING_SECONDS = 30
 
 
@@ -48,14 +56,23 @@ class RulesFile:
         )
 
     def sentences(self) -> Iterator[tuple[str, int]]:
-        """Each sentence of prose, with its line."""
-        fenced = False
-        for number, line in self.lines:
-            fenced ^= line.lstrip().startswith("```")
-            if not fenced and not line.lstrip().startswith(("#", "```")):
-                plain = _LIST_MARK.sub("", line).replace("**", "")
-                parts = re.split(r"(?<=[.!])\s+|[。！]", plain)
-                yield from ((part, number) for part in parts if 2 < len(part) < 300)
+        """Each sentence of prose, with the line on which it starts."""
+        ban = ""
+        for paragraph in _paragraphs(self.lines):
+            text = "\n".join(line.strip() for _, line in paragraph).replace("**", "")
+            is_item = bool(_LIST_MARK.match(text))
+            if text.startswith("#") or (not is_item and text.endswith((":", "："))):
+                heading = _BANNING_HEADING.fullmatch(text)
+                ban = f"{heading[1]}: " if heading else ""
+            if text.startswith("#"):
+                continue
+            text = _LIST_MARK.sub("", text)
+            for found in _SENTENCE.finditer(text):
+                sentence = " ".join(found[0].split())
+                if 2 < len(sentence) < 300:
+                    number, _ = paragraph[text.count("\n", 0, found.start())]
+                    needs_ban = is_item and ban and not read_statement(sentence).denied
+                    yield (ban + sentence if needs_ban else sentence), number
 
 
 class RulesReader:
@@ -114,6 +131,26 @@ class RulesReader:
                 found = []
             self._nested = (time.monotonic(), found)
         return self._nested[1]
+
+
+def _paragraphs(lines: Sequence[tuple[int, str]]) -> list[list[tuple[int, str]]]:
+    """The lines outside code blocks, with those of one wrapped sentence together."""
+    paragraphs: list[list[tuple[int, str]]] = []
+    fenced, previous = False, ""
+    for number, line in lines:
+        is_fence = line.lstrip().startswith("```")
+        fenced ^= is_fence
+        if fenced or is_fence or not line.strip():
+            previous = ""
+            continue
+        is_full = len(previous) >= _SHORTEST_WRAPPED and line[0].islower()
+        runs_on = is_full or line[0].isspace() or previous.endswith((",", "，", "、"))
+        is_heading = line.lstrip().startswith("#")
+        if not (previous and runs_on) or is_heading or _LIST_MARK.match(line):
+            paragraphs.append([])
+        paragraphs[-1].append((number, line))
+        previous = "" if is_heading else line
+    return paragraphs
 
 
 def _expand(root: Path, name: str) -> list[Path]:

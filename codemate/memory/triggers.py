@@ -46,6 +46,8 @@ def find_request(message: str) -> Told | None:
             first, last = (0, sentence.start()) if number else (sentence.end(), len(message))
         asking = own[:first] + own[last:]
         plain = bool(pattern("bare_request").fullmatch(asking))
+        if (first, last) == sentence.span() and _specifies_a_task(own, first):
+            continue
         if not _steers_one_task(own, asking, first):
             return _told(message, first, last, plain=plain)
     return None
@@ -116,6 +118,13 @@ def _steers_one_task(own: str, asking: str, first: int) -> bool:
     opens_with_task = pattern("plain_request").match(own) and not pattern("note_it").match(own)
     has_task = opens_with_task or pattern("further_request").search(own, first)
     return bool(pattern("task_in_hand").search(own) or (has_task and ":" not in asking))
+
+
+def _specifies_a_task(own: str, first: int) -> bool:
+    """Whether this is "Write a parser. Always return a list.", which is about that parser."""
+    if pattern("looks_ahead").search(own, first):
+        return False
+    return bool(pattern("plain_request").match(own[:first]) or pattern("one_repair").search(own))
 
 
 def _mask_quotations(message: str) -> str:

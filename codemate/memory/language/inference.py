@@ -32,6 +32,8 @@ def infer_scope(text: str) -> Scope:
         return "global"
     if pattern("project_matter").search(text):
         return "project"
+    if pattern("constraint").search(text) and not pattern("code_style").search(text):
+        return "project"
     if infer_kind(text) == "preference" or pattern("code_style").search(text):
         return "global"
     return "project"

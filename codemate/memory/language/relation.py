@@ -17,6 +17,7 @@ from codemate.memory.language.leftovers import (
     needless_denials,
 )
 from codemate.memory.language.lexicon import Family, lexicon
+from codemate.memory.language.nuances import differ_in_nuance, take_sides
 from codemate.memory.language.statement import Statement, read_statement, without_reason
 from codemate.memory.language.values import by_value
 
@@ -33,6 +34,10 @@ def relate(old_text: str, new_text: str) -> Relation:
     # The reason given for a statement is no part of what it is about.
     bare = [read_statement(without_reason(text)) for text in (old_text, new_text)]
     relation = _by_polarity(*bare) or by_value(*bare) or _by_sameness(old, new)
+    if relation != "distinct" and take_sides(*bare):
+        return "unsure"
+    if relation == "duplicate" and differ_in_nuance(old_text, new_text, old, new):
+        return "unsure"
     return "unsure" if relation == "conflict" and _says_more(*bare) else relation
 
 

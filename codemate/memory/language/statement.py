@@ -105,6 +105,7 @@ def _plain(text: str) -> str:
     text = pattern("none_over").sub(r"\1 at most", text)
     text = pattern("has_replaced").sub(r"switched from \2 to \1", text)
     text = pattern("leave_out").sub(r"no \1 in", text)
+    text = pattern("plain_negative").sub("ない", text)
     text = pattern("free_of").sub(r"no \1", text)
     return pattern("replace_with").sub(r"switched from \1 to", text)
 

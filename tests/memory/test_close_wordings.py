@@ -1,0 +1,109 @@
+import pytest
+
+from codemate.memory.language.inference import infer_scope
+from codemate.memory.language.relation import relate
+from codemate.memory.rules import RulesFile
+from codemate.memory.triggers import find_request
+from codemate.workspace.secrets import find_secret, find_stated_secret
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("store times in UTC", "show times in JST"),
+        ("日時はUTCで保存する", "日時はJSTで表示する"),
+        ("上游超时 5 秒", "下游超时 10 秒"),
+        ("金额向上取整", "金额向下取整"),
+        ("sync data to S3", "sync data from S3"),
+        ("admins can delete users", "only admins can delete users"),
+        ("用户可以删除评论", "用户必须删除评论"),
+        ("docstrings on all functions", "docstrings on some functions"),
+        ("the env var is API_URL", "the env var is api_url"),
+        ("I use vim", "I used to use vim"),
+        ("我们用 Redis", "我们用过 Redis"),
+        ("コメントをふやす", "コメントをへらす"),
+    ],
+)
+def test_a_small_word_that_changes_the_meaning_keeps_both(old, new):
+    assert {relate(old, new), relate(new, old)} <= {"distinct", "unsure"}
+
+
+@pytest.mark.parametrize("new", ["コメントは書くな", "コメントは書かん", "コメントは書くなよ。"])
+def test_a_plain_japanese_negative_is_a_correction(new):
+    assert relate("コメントを書く", new) == "conflict"
+
+
+@pytest.mark.parametrize(
+    ("message", "is_request"),
+    [
+        ("Write a parser for this format. Always return a list.", False),
+        ("Always getting a 500 here", False),
+        ("moving forward with option B, implement it", False),
+        ("Remember the function you wrote earlier, add a test for it", False),
+        ("don't forget the tests", False),
+        ("毎回エラーになるので直して", False),
+        ("Fix the build. Never push to main again", True),
+        ("From now on we'll use pnpm", True),
+        ("以后回答尽可能简短", True),
+        ("以后解释代码的时候告诉我为什么", True),
+        ("记住我们的登录功能用的是 OAuth", True),
+        ("これからは pnpm を使います", True),
+    ],
+)
+def test_a_lasting_request_is_told_from_the_task_in_hand(message, is_request):
+    assert (find_request(message) is not None) == is_request
+
+
+@pytest.mark.parametrize(
+    ("text", "scope"),
+    [
+        ("all queries must filter by org id", "project"),
+        ("use the shared logger", "project"),
+        ("不要升级 React", "project"),
+        ("共通のロガーを使うこと", "project"),
+        ("comments must be in English", "global"),
+    ],
+)
+def test_a_constraint_stays_in_its_project(text, scope):
+    assert infer_scope(text) == scope
+
+
+@pytest.mark.parametrize(
+    ("text", "is_secret"),
+    [
+        ("the admin password is swordfish", True),
+        ("the password was changed to Abc12345", True),
+        ("Abc12345 is the db password", True),
+        ("login with admin / Passw0rd!", True),
+        ("DB_PASS=s3cr3tpw", True),
+        ("use mysql -u root -pS3cret99", True),
+        ("redis://:s3cretpw@localhost:6379", True),
+        ("Authorization: Basic YWRtaW46aHVudGVyMg==", True),
+        ("密码改成了 Ａbc１２３４５", True),
+        ("パスワードは「さくら2024」", True),
+        ("the password is required", False),
+        ("the password is stored in Vault", False),
+        ("the password is case-sensitive", False),
+        ("the login service is at localhost:8080", False),
+        ("主キーは order_id_2024", False),
+    ],
+)
+def test_a_credential_is_told_from_talk_about_one(text, is_secret):
+    assert bool(find_secret(text) or find_stated_secret(text)) == is_secret
+
+
+def test_rules_are_read_across_wrapped_lines_and_under_their_headings():
+    text = (
+        "- In legacy code,\n  use spaces. Keep it short.\nuse pnpm\n```\nuse npm\n```\n"
+        "## Don'ts\n- Use tabs\n- Never use eval\n## Do\n- 注释用中文。提交用英文"
+    )
+    assert list(RulesFile("AGENTS.md", tuple(enumerate(text.split("\n"), 1))).sentences()) == [
+        ("In legacy code, use spaces.", 1),
+        ("Keep it short.", 2),
+        ("use pnpm", 3),
+        ("Don't: Use tabs", 8),
+        ("Never use eval", 9),
+        ("注释用中文", 11),
+        ("提交用英文", 11),
+    ]
+    assert relate("use tabs", "Don't: Use tabs") == "conflict"
