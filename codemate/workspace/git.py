@@ -41,9 +41,14 @@ def run_git(folder: Path, *arguments: str) -> bytes:
         env=_ENVIRONMENT,
     )
     if status != 0:
-        reason = complaint.strip().partition("\n")[0] or f"exit status {status}"
+        if "safe.directory" in complaint:  # The one part that git does not translate.
+            raise GitError(
+                f"git will not read {folder}, which belongs to another user.",
+                "If you trust it, run `git status` there for the command that allows it.",
+            )
+        reason = complaint.strip().partition("\n")[0].rstrip(".") or f"exit status {status}"
         name = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
-        raise GitError(f"git {name} failed: {reason}", f"Check `git status` in {folder}.")
+        raise GitError(f"git {name} failed: {reason}.", f"Check `git status` in {folder}.")
     return output
 
 
