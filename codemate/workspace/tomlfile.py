@@ -1,11 +1,16 @@
 """Reads the TOML files that users edit by hand."""
 
+import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
 from codemate.errors import CodemateError
 from codemate.workspace.text import read_text, split_lines
+
+_POSITION = re.compile(r"at line (\d+), column (\d+)")
+_CURLY_QUOTES = "“”‘’「」"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -18,8 +23,23 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         cause = str(error).replace("at end of document", f"at line {len(split_lines(text))}")
         raise CodemateError(
-            f"{path} is not valid TOML: {cause}.", "Mend that line; the file is left as it is."
+            f"{path} is not valid TOML: {cause}.",
+            f"{_mend(text, cause)}; the file is left as it is.",
         ) from error
+
+
+def _mend(text: str, cause: str) -> str:
+    """Name the mistakes that look right on screen: an input method's, a web page's, a path's."""
+    if "'\\' in a string" in cause or "hex value" in cause:
+        return "Put text with backslashes in 'single quotes'"
+    if position := _POSITION.search(cause):
+        line, column = int(position[1]), int(position[2])
+        found = text.split("\n")[line - 1][column - 1 : column]
+        plain = '"' if found and found in _CURLY_QUOTES else unicodedata.normalize("NFKC", found)
+        if plain != found and plain.isascii():
+            wanted = "a plain space" if plain == " " else f"`{plain}`"
+            return f"Replace the {unicodedata.name(found).lower()} there with {wanted}"
+    return "Mend that line"
 
 
 def check_version(path: Path, found: object, newest: int) -> None:
