@@ -1,6 +1,7 @@
 """The `codemate` program."""
 
 import difflib
+import errno
 import gc
 import io
 import logging
@@ -148,12 +149,19 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         log.exception("The system refused something")
-        _fail(
-            f"{error}. Check that the path exists, that you may use it, and that the disk has room."
-        )
+        _fail(_explain_refusal(error))
     except Exception as error:
         log.exception("codemate crashed")
         _fail(scrub(f"codemate hit a bug: {type(error).__name__}: {error}. See {log_file}."))
+
+
+def _explain_refusal(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.filename:
+        cause = f"Could not use {error.filename}: {cause}"
+    if error.errno == errno.ENOSPC:
+        return f"{cause}. Make room on the disk."
+    return f"{cause}. Check that the path exists and that you may use it."
 
 
 def _fail(message: str) -> NoReturn:

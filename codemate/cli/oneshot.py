@@ -11,6 +11,7 @@ from codemate.assistant.assistant import Assistant
 from codemate.assistant.opening import Options, open_assistant
 from codemate.assistant.routing import typed_command
 from codemate.cli.printing import JsonPrinter, Printer, TextPrinter
+from codemate.cli.progress import mention_vectors
 from codemate.engine.events import Done, MemoryChanged, Notice, ToolFinished
 from codemate.engine.request import Attachment
 from codemate.errors import CodemateError
@@ -40,8 +41,15 @@ def run_once(options: Options, text: str, output_format: str) -> int:
     if not session.trusted and (ignored := needing_trust(session.project)):
         printer.show(Notice(f"Ignoring {', '.join(ignored)}: add --trust to trust this folder."))
     attachments = [Attachment("standard input", piped)] if piped.strip() else []
+    cache = session.project.cache_folder
+    is_first = not cache.exists()
     with redirect_stdout(sys.stderr):  # An agent's own print() must not end up in the result.
-        return asyncio.run(_run(assistant, text, attachments, printer))
+        status = asyncio.run(_run(assistant, text, attachments, printer))
+    if notice := session.index.status.notice:
+        click.echo(notice, err=True)
+    elif is_first and status == 0 and cache.exists() and session.index.exists:
+        mention_vectors(session.index)
+    return status
 
 
 async def _run(

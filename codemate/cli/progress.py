@@ -38,6 +38,12 @@ def progress_bars(index: Index, *, plain_lines: bool = False) -> Iterator[None]:
         yield
 
 
+def mention_vectors(index: Index) -> None:
+    """Follows a script's first search, since only the interface makes vectors unasked."""
+    if index.settings.retrieval.embedding_model.lower() not in ("", "none"):
+        click.echo("Search runs on keywords until `codemate index` has made vectors.", err=True)
+
+
 def _one_at_a_time(watcher: Watcher) -> Watcher:
     """Each child process reports from a thread of its own."""
     lock = threading.Lock()

@@ -8,7 +8,7 @@ from contextlib import closing
 import click
 
 from codemate.cli.place import chosen_folder, folder_option, open_place
-from codemate.cli.progress import progress_bars
+from codemate.cli.progress import mention_vectors, progress_bars
 from codemate.errors import CodemateError
 from codemate.retrieval.index import Index
 from codemate.retrieval.results import Found
@@ -60,8 +60,8 @@ def search(
                 click.echo(json.dumps([_to_json(found, explain=explain) for found in results]))
             else:
                 _print_results(results, asked, explain=explain)
-        if is_first and opened.settings.retrieval.embedding_model != "none":
-            click.echo("Search runs on keywords until `codemate index` has made vectors.", err=True)
+        if is_first:
+            mention_vectors(opened)
 
 
 @click.command()

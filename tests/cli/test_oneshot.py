@@ -117,3 +117,18 @@ def test_the_users_own_command_decides_the_status(repo):
     ran = run_codemate(repo, "-p", "!echo no; exit 3")
     assert (ran.returncode, ran.stdout.splitlines()[0]) == (1, "no")
     assert run_codemate(repo, "-p", "!exit 0").returncode == 0
+
+
+def test_searching_without_vectors_is_said_once(repo):
+    env = {"CODEMATE_RETRIEVAL_EMBEDDING_MODEL": "", "HF_HUB_OFFLINE": "1"}
+    runs = [run_codemate(repo, "-m", "none", "-p", QUESTION, env=env) for _ in range(2)]
+    assert [ran.stderr.count("Search runs on keywords") for ran in runs] == [1, 0]
+    assert all("shop/sessions.py" in ran.stdout for ran in runs)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_output_to_a_full_disk_fails_in_one_line(repo):
+    with open("/dev/full", "w") as full:
+        command = [*COMMAND, "search", "cookie"]
+        ran = subprocess.run(command, cwd=repo, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ran.returncode, ran.stderr) == (1, "No space left on device. Make room on the disk.\n")
