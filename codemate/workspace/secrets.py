@@ -37,7 +37,7 @@ _SHAPES = {
 
 # A sentence that gives a credential's value, such as "the db password is hunter2".
 _STATED = r"""
-    (?: (?P<password> pass(?:word|wd|phrase|code) | pwd | (?<![a-z])(?:pw|(?-i:PIN)) | _pass
+    (?: (?P<password> pass(?:word|wd|phrase|code) | pwd | (?<![a-z])(?:pw|(?-i:PIN)) | _pass(?==)
                     | 密码|密碼|口令|パスワード|暗証番号 )
       | secret(?:[ _-]?(?:access[ _-]?)?key)? | token | \bthe\ key(?=\ is\ [a-z\d]{20})
       | (?:api|access|account|private|license|signing|encryption)[ _-]?key

@@ -6,13 +6,16 @@ from codemate.memory.language.lexicon import lexicon, pattern
 from codemate.memory.language.statement import Statement
 
 # The same concepts are about different things when each statement takes one side.
-_SIDES = (({"show"}, {"store", "keep"}), ({"上"}, {"下"}))
+_SIDES = (({"show"}, {"store", "keep"}), ({"add"}, {"keep", "leave"}), ({"上"}, {"下"}))
 _DIRECTIONS = ({"~to"}, {"~from"})
 _SHADES = ("no_longer_so", "only_some", "only_they")
 
 
 def take_sides(old: Statement, new: Statement) -> bool:
     """Whether they differ as "store times in UTC" and "show times in JST" do."""
+    things = lexicon().classes["things"]
+    if things & old.terms - new.terms and things & new.terms - old.terms:
+        return True
     return any(_opposed(old, new, *sides) for sides in _SIDES)
 
 

@@ -106,6 +106,7 @@ def _plain(text: str) -> str:
     text = pattern("has_replaced").sub(r"switched from \2 to \1", text)
     text = pattern("leave_out").sub(r"no \1 in", text)
     text = pattern("plain_negative").sub("ない", text)
+    text = pattern("keyword_as_name").sub(r"`\g<0>`", text)
     text = pattern("free_of").sub(r"no \1", text)
     return pattern("replace_with").sub(r"switched from \1 to", text)
 

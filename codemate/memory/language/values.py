@@ -41,6 +41,8 @@ def _by_amount(
     bounds = (only_old | only_new | shared) & {"minimum", "maximum"}
     if len(dimensions) > 1 or len(bounds) > 1:
         return "distinct"
+    if dimensions == {"line"} and old.dimension(was) != new.dimension(now) and "line" in shared:
+        return "unsure"  # One counts lines, and the other may measure a line.
     ignored = {was, now, *bounds} | implied_by(shared) | classes["measures"] | classes["durations"]
     return conflict_unless(only_old - ignored, only_new - ignored, shared)
 

@@ -17,6 +17,8 @@ _PIECES = rf"""
   | (?P<pause> [,;。、—\n] | [.!?](?=\s|$) | \s-+\s | [()] )
   | (?P<symbol> [=!<>&|?*+%$\#{{}}^~\[\]]+ | [\U0001f300-\U0001faff\u2600-\u27bf] )
 """
+# In lower case, these are words that carry nothing.
+_HTTP_METHODS = ("GET", "PUT")
 _LONGEST_CJK = 12
 _LONGEST_PHRASE = 4
 
@@ -76,6 +78,8 @@ def _quoted(text: str) -> Iterator[Word]:
 
 def _latin(text: str, *, named: bool) -> list[Word]:
     forms, lower = lexicon().forms, text.lower()
+    if text in _HTTP_METHODS:
+        return [Word(text, text, named=True)]
     if lower in forms:
         return [Word(text, forms[lower], named or text != lower)]
     if lower.endswith("'s") or (text[-1] == "s" and text[:-1].isupper() and len(text) > 2):
