@@ -51,8 +51,9 @@ reference: .venv/.dev
 	$(INSTALL) ".[local,dev]" --no-compile
 	@touch .venv/.core .venv/.local $@
 
-# The tests call an MCP server that someone else wrote. It needs another version of the SDK.
+# The tests call an MCP server that someone else wrote. It gets an environment of its own.
 .venv/mcp-time/.installed: | .venv/pyvenv.cfg
 	$(PYTHON) -m venv .venv/mcp-time
-	$(BIN:.venv/%=.venv/mcp-time/%)/python -m pip install -q --disable-pip-version-check --no-compile mcp-server-time
+	$(BIN:.venv/%=.venv/mcp-time/%)/python -m pip install -q --disable-pip-version-check --no-compile \
+		mcp-server-time==2026.10.19
 	@touch $@

@@ -13,6 +13,7 @@ from codemate.agents.markdown import FOREIGN_FOLDERS, markdown_agents, skill_age
 from codemate.agents.plugins import Plugin, file_plugin, installed_plugins
 from codemate.agents.skills import Skill, load_skill
 from codemate.errors import CodemateError
+from codemate.workspace.folders import find_paths
 from codemate.workspace.project import Project
 from codemate.workspace.secrets import is_secrets_file
 from codemate.workspace.text import read_text
@@ -67,7 +68,7 @@ def discover(project: Project, *, trusted: bool, outside: bool = True) -> list[F
 
 
 def _agent_files(folder: Path) -> Iterator[Path]:
-    for path in sorted([*folder.glob("*"), *folder.glob("*/*")]):
+    for path in find_paths(folder, "*", "*/*"):
         is_python = path.suffix == ".py" and path.parent == folder and _is_for_codemate(path)
         is_markdown = path.suffix.lower() == ".md" and path.stem.lower() != "readme"
         if (is_python or is_markdown) and not path.name.startswith(("_", ".", "test_")):
@@ -83,7 +84,7 @@ def _is_for_codemate(path: Path) -> bool:
 
 
 def _skill_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*/*") if path.name.lower() == "skill.md")
+    return [path for path in find_paths(folder, "*/*") if path.name.lower() == "skill.md"]
 
 
 def _refusal(project: Project, path: Path) -> Find | None:

@@ -64,6 +64,8 @@ async def _search_only(exchange: Exchange, request: Request) -> None:
     found = await ground(exchange, request, history, budget_for(ModelInfo("none")).passages, None)
     attached = [attachment.passage for attachment in request.attachments if attachment.passage]
     list_sources(exchange, [*attached, *found.passages])
+    if not found.passages and request.retrieval == "always":
+        exchange.emit(Notice("No passage was found."))
     exchange.emit(Notice(HOW_TO_CONNECT))
 
 

@@ -61,6 +61,8 @@ async def ground(
     try:
         return await _asked(exchange, request, history, tokens, model)
     except CodemateError as error:
+        if model is None and not index.project.is_too_broad:
+            raise  # The search was the whole turn.
         exchange.emit(Notice(str(error), "warning"))
         return Grounding()
 

@@ -1,5 +1,6 @@
-"""Says where codemate keeps the user's settings, data and caches."""
+"""Says where codemate keeps the user's settings, data and caches, and looks into folders."""
 
+import glob
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,3 +25,9 @@ def user_folders() -> Folders:
 
     platform = PlatformDirs("codemate", appauthor=False)
     return Folders(platform.user_config_path, platform.user_data_path, platform.user_cache_path)
+
+
+def find_paths(folder: Path, *patterns: str) -> list[Path]:
+    """Sorted matches below `folder`. Unlike `Path.glob`, it passes over what may not be read."""
+    names = (name for pattern in patterns for name in glob.glob(pattern, root_dir=folder))
+    return sorted(folder / name for name in names)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from codemate.workspace.atomic import write_atomic
+from codemate.workspace.folders import find_paths
 from codemate.workspace.project import Project
 from codemate.workspace.text import encodable
 from codemate.workspace.tomlfile import check_version, read_toml
@@ -20,11 +21,8 @@ _NEEDS_TRUST = (
 
 def needing_trust(project: Project) -> list[str]:
     """The project's files that have no effect until the folder is trusted."""
-    return sorted(
-        path.relative_to(project.root).as_posix()
-        for pattern in _NEEDS_TRUST
-        for path in project.root.glob(pattern)
-    )
+    found = find_paths(project.root, *_NEEDS_TRUST)
+    return [path.relative_to(project.root).as_posix() for path in found]
 
 
 def recorded_trust(project: Project) -> bool | None:

@@ -29,8 +29,8 @@ async def test_a_preference_is_confirmed_applied_at_once_and_kept_for_other_repo
 @pytest.mark.parametrize("mode", ["ask", "agent", "auto-edit", "yolo"])
 async def test_a_bare_request_is_saved_in_every_mode_with_no_model_call(start, mode):
     assistant = start("unused", flags={"mode": mode})
-    await send(assistant, "please remember I'm on Windows")
-    assert texts(assistant.session.memories) == ["I'm on Windows"]
+    await send(assistant, "please remember I work on Windows")
+    assert texts(assistant.session.memories) == ["I work on Windows"]
     assert assistant.session.model.requests == []
 
 

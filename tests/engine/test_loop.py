@@ -11,6 +11,7 @@ from codemate.models.messages import ImageData, Message, ToolCall
 from codemate.models.scripted import ScriptedModel, call
 from codemate.models.tokens import count_messages
 from codemate.tools.function import function_tool
+from tests.support.repos import write_files
 from tests.support.turns import User, send
 
 BLOCK = "shop/cart.py\n<<<<<<< SEARCH\n{}\n=======\n    return sum(prices, 0)\n>>>>>>> REPLACE\n"
@@ -162,3 +163,9 @@ async def test_a_server_that_rejects_images_is_asked_without_them_from_then_on(s
     await send(assistant, "and now?")
     pictured = [any(message.images for message in sent.messages) for sent in model.requests]
     assert pictured == [True, False, False]
+
+
+async def test_with_no_model_a_failed_search_fails_the_turn(start, project):
+    write_files(project.cache_folder.parent, {project.cache_folder.name: "not a folder"})
+    events = await send(start(), "@workspace how is the cookie signed?")
+    assert (events.outcome, "Could not write" in events.notices) == ("failed", True)

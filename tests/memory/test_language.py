@@ -20,7 +20,7 @@ CONFLICTS = [
     ("数据库用的是 MySQL", "数据库已经换成 PostgreSQL 了"),
     ("每个函数都要写注释", "函数不用写注释"),
     ("セミコロンを付ける", "セミコロンは付けない"),
-    ("コメントは日本語で書いてください", "write code comments in English"),
+    ("コメントは日本語で書いてください", "write all comments in English"),
 ]
 DUPLICATES = [
     ("never commit secrets", "secrets must not be committed"),
