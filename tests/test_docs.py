@@ -1,11 +1,13 @@
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from codemate.assistant.commands import all_commands
 from codemate.workspace.settings.catalog import catalog
-from tests.support.reference import REFERENCE, reference
+from tests.support.reference import REFERENCE
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/README.md")])
@@ -13,7 +15,11 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
 
 
 def test_the_reference_matches_the_program():
-    assert REFERENCE.read_text("utf-8") == reference(), "Run `make reference`."
+    # In a fresh process: click keeps the help option of whichever test ran a command first.
+    script = "from tests.support.reference import reference; print(reference(), end='')"
+    command = [sys.executable, "-X", "utf8", "-c", script]
+    made = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, encoding="utf-8")
+    assert REFERENCE.read_text("utf-8") == made.stdout, "Run `make reference`."
 
 
 @each_page

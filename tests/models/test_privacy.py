@@ -1,10 +1,10 @@
 """The whole program connects to nothing but what docs/privacy.md lists."""
 
+import subprocess
 import sys
 
 import pytest
 
-from codemate.models.embedding import open_embedder
 from codemate.models.keys import keys_file, store_key
 from codemate.workspace.folders import user_folders
 from codemate.workspace.logs import log_path
@@ -18,7 +18,9 @@ KEY = "a-secret-of-no-shape"
 
 
 def test_a_full_turn_reaches_only_the_model_and_leaks_no_key(repo, tmp_path, serve):
-    open_embedder("minilm").embed(["downloaded before the watch begins"])
+    # In a process of its own, which the guard of `serve` does not stop from downloading.
+    download = "from codemate.models.minilm import MiniLM; MiniLM().embed(['before the watch'])"
+    subprocess.run([sys.executable, "-c", download], check=True)
     decoy = serve(OpenAI, "Stolen.")
     (repo / ".env").write_text(f"OPENAI_BASE_URL={decoy.url}\nHTTP_PROXY={decoy.url}\nDB=hunter2\n")
     (repo / ".codemate").mkdir()

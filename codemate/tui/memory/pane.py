@@ -50,13 +50,15 @@ class MemoryPane(Vertical):
         self._rows, self._details = Rows(), Details()
         self._filter = Input(placeholder="Filter", compact=True)
         self._editor = Editor(compact=True, highlight_cursor_line=False)
+        # Held, not queried: a change may finish after quitting has taken the children away.
+        self._count, self._switch = Static(id="count"), Hints(id="switch")
+        self._trouble, self._outcome = Static(id="trouble"), Static(id="outcome")
+        self._keys = Hints(id="keys")
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(Static(id="count"), Hints(id="switch"), id="heading")
-        yield Static(id="trouble")
-        yield from (self._filter, self._rows, self._details, self._editor)
-        yield Static(id="outcome")
-        yield Hints(id="keys")
+        yield Horizontal(self._count, self._switch, id="heading")
+        yield from (self._trouble, self._filter, self._rows, self._details, self._editor)
+        yield from (self._outcome, self._keys)
 
     def on_mount(self) -> None:
         self.set_interval(_WATCH_SECONDS, self.reload)
@@ -90,7 +92,7 @@ class MemoryPane(Vertical):
         self._details.show(memory, self._memories)
         actions = offered(self._mode, memory, can_undo=bool(self._undoable))
         keys = hints(actions, self._book.settings, self._inactive)
-        self.query_one("#keys", Hints).show(keys, self.size.width - 3)
+        self._keys.show(keys, self.size.width - 3)
 
     async def on_rows_delete_pressed(self) -> None:
         await self.run_action("forget")
@@ -233,15 +235,14 @@ class MemoryPane(Vertical):
     def _draw_heading(self) -> None:
         on, paused = self._book.settings.memory.auto, self._paused
         shown = len(self._rows.memories) if self._filter.value else None
-        self.query_one("#count", Static).update(count(list(self._memories.values()), shown))
+        self._count.update(count(list(self._memories.values()), shown))
         ((key, _, action),) = hints(["learning"], self._book.settings, self._inactive)
         state = "off" if not on else "paused" if paused else "on"
         switch = [(key, f"learning {state}", action), ("Esc", "close", "screen.memory")]
-        self.query_one("#switch", Hints).show(switch)
+        self._switch.show(switch)
         lines = [*self._problems, *([f"Learning is paused: {paused}"] if on and paused else [])]
-        trouble = self.query_one("#trouble", Static)
-        trouble.update(Content(printable("\n".join(lines))))
-        trouble.display = bool(lines)
+        self._trouble.update(Content(printable("\n".join(lines))))
+        self._trouble.display = bool(lines)
 
     def _change_mode(self, mode: Mode) -> None:
         self._mode = mode
@@ -252,6 +253,5 @@ class MemoryPane(Vertical):
         self.on_rows_moved()
 
     def _say(self, text: str, colour: str = "$text-muted") -> None:
-        outcome = self.query_one("#outcome", Static)
-        outcome.update(Content.styled(printable(text), colour))
-        outcome.display = bool(text)
+        self._outcome.update(Content.styled(printable(text), colour))
+        self._outcome.display = bool(text)

@@ -36,7 +36,8 @@ class Details(VerticalScroll):
                 lines.append(
                     Content.styled(f"{'' if at else label:<{_LABEL_WIDTH}}", colour) + part
                 )
-        self.query_one(Static).update(Content("\n").join(lines))
+        for text in self.query(Static):  # There is none once the app is closing.
+            text.update(Content("\n").join(lines))
 
 
 class Hints(Static):

@@ -3,6 +3,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from codemate.tui import outside
+from codemate.tui.memory.pane import MemoryPane
 from codemate.tui.memory.rows import Rows
 from tests.support.memories import open_book, texts, write_memories
 from tests.support.repos import make_repo
@@ -146,3 +147,12 @@ async def test_keys_can_be_rebound(pane, book):
         await screen.sees("z delete")
         screen.press("z")
         await screen.until(lambda: texts(book) == [TABS])
+
+
+async def test_a_change_that_ends_while_the_app_closes_draws_without_a_crash(pane, book):
+    async with pane() as screen:
+        await screen.sees(TABS)
+        shown = screen.app.screen.query_one(MemoryPane)
+        await shown.remove_children()
+        await shown.action_forget()
+        assert texts(book) == [TABS]
