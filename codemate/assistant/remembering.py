@@ -35,6 +35,7 @@ class Remembering:
         self.learner = Learner(session)
         self._session = session
         self._interactive = False
+        self._closed = False
         self._chores: set[asyncio.Task[None]] = set()
         self._told: Exchange | None = None
         self._after_telling_turn = False
@@ -109,7 +110,8 @@ class Remembering:
     async def close(self) -> None:
         """Stop background work. Waiting turns are picked up at the next start."""
         was_interactive, self._interactive = self._interactive, False
-        if not was_interactive:
+        was_closed, self._closed = self._closed, True
+        if not was_interactive and not was_closed:
             await self.learner.learn()
         await self.learner.close()
         await self.settled()

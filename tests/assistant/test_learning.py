@@ -61,6 +61,8 @@ async def test_what_was_waiting_at_a_quit_is_learned_at_the_next_start(start):
     first = start("Noted.", flags={**AUTO, "memory.idle_seconds": 3_600}, interactive=True)
     await send(first, SAID)
     await first.close()
+    await first.close()
+    assert len(first.session.model.requests) == 1
     second = start(lesson(FLY), flags={**AUTO, "memory.idle_seconds": 0}, interactive=True)
     await second.start()
     while not learned(second):
