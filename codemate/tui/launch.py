@@ -15,6 +15,8 @@ from codemate.workspace.text import printable
 if TYPE_CHECKING:
     from codemate.tui.app import CodemateApp
 
+_HUNG_UP = 129  # The status that SIGHUP gives.
+
 
 def launch(options: Options, first_message: str = "") -> int:
     """Returns the exit status. `first_message` is sent as if it had been typed."""
@@ -39,11 +41,21 @@ async def _run(app: "CodemateApp") -> None:
     if os.name != "nt":
         for number in (signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, app.exit, None, 128 + number)
+    watching = asyncio.create_task(_leave_with_the_terminal(app))
     try:
         await app.run_async(mouse=app.pending.settings.tui.mouse)
     finally:
+        watching.cancel()
         await app.chat.composer.close()
         await app.assistant.close()
+
+
+async def _leave_with_the_terminal(app: "CodemateApp") -> None:
+    """Under a parent such as make, which keeps SIGHUP to itself, no signal says that it closed."""
+    had_one = os.isatty(0)
+    while not had_one or os.isatty(0):
+        await asyncio.sleep(2)
+    app.exit(None, _HUNG_UP)
 
 
 def _last_words(app: "CodemateApp") -> str:
