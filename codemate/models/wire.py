@@ -5,9 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from codemate.models.messages import Message
-from codemate.models.repair import INTERRUPTED, repaired
-
-__all__ = ["INTERRUPTED", "to_wire"]
+from codemate.models.repair import repaired
 
 Wire = dict[str, Any]
 

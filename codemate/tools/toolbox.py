@@ -18,7 +18,6 @@ from codemate.tools.boundaries import locate
 from codemate.tools.excerpts import without_middle
 from codemate.tools.gate import DeclinedError, Gate
 from codemate.tools.rules import RuleFile
-from codemate.tools.summaries import summarise
 from codemate.tools.tool import INTERRUPTED, Failure, Tool, ToolContext, ToolResult
 from codemate.tools.undo.checkpoints import Checkpoints
 from codemate.tools.undo.state import TurnKey
@@ -28,8 +27,6 @@ from codemate.workspace.text import encodable
 
 if TYPE_CHECKING:
     from codemate.tools.shell.runner import Runner
-
-__all__ = ["Toolbox", "summarise"]
 
 log = logging.getLogger(__name__)
 

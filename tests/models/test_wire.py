@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codemate.models.messages import ImageData, Message, ToolCall
-from codemate.models.wire import INTERRUPTED, to_wire
+from codemate.models.repair import INTERRUPTED
+from codemate.models.wire import to_wire
 
 IMAGE = ImageData("image/png", "AAAA")
 ASKED = Message("user", "Look.")

@@ -7,8 +7,8 @@ from codemate.models.scripted import call
 from codemate.models.tokens import count_tokens
 from codemate.tools.approval import Decision, decline
 from codemate.tools.function import function_tool
+from codemate.tools.summaries import summarise
 from codemate.tools.tool import ToolContext
-from codemate.tools.toolbox import summarise
 from tests.support.turns import send
 
 READS = {"search_code", "grep", "list_files", "read_file"}
