@@ -87,7 +87,7 @@ def guess_encoding(content: bytes) -> Guess | None:
     )
     if not ranked:
         return None
-    margin = 1 + 1.5 / len(re.findall(rb"[\x80-\xff]", sample)) ** 0.4
+    margin = 1 + 3 / len(re.findall(rb"[\x80-\xff]", sample)) ** 0.5
     score, best = ranked[0]
     if best in _SUBSETS and _decoded(content, _SUBSETS[best]):
         best = _SUBSETS[best]
