@@ -112,21 +112,13 @@ class PassageReader:
 
     def chunk(self, chunk: int) -> Passage | None:
         """None when the file has shrunk since the snapshot was taken."""
-        snapshot = self.snapshot
-        path = snapshot.paths[snapshot.chunk_files[chunk]]
-        start, end = (int(snapshot.column(f"chunk.{edge}")[chunk]) for edge in ("start", "end"))
-        if end > len(self.lines(path)):
-            return None
-        return replace(self.span(path, start, end), symbol=snapshot.string("chunk.symbol", chunk))
+        file, name = self.snapshot.chunk_files[chunk], self.snapshot.string("chunk.symbol", chunk)
+        return self._row("chunk", chunk, file, name)
 
     def definition(self, symbol: int) -> Passage | None:
         """None when the file has shrunk since the snapshot was taken."""
-        snapshot = self.snapshot
-        path = snapshot.paths[snapshot.symbol_files[symbol]]
-        start, end = (int(snapshot.column(f"symbol.{edge}")[symbol]) for edge in ("start", "end"))
-        if end > len(self.lines(path)):
-            return None
-        return replace(self.span(path, start, end), symbol=snapshot.full_name(symbol))
+        file, name = self.snapshot.symbol_files[symbol], self.snapshot.full_name(symbol)
+        return self._row("symbol", symbol, file, name)
 
     def symbol_at(self, path: str, line: int) -> str:
         """The name of the function that holds a line, if one does."""
@@ -148,6 +140,13 @@ class PassageReader:
         ):
             return ""
         return chunk_input(passage.path, passage.symbol, redact(text))
+
+    def _row(self, table: str, row: int, file: int, symbol: str) -> Passage | None:
+        path = self.snapshot.paths[file]
+        start, end = (int(self.snapshot.column(f"{table}.{at}")[row]) for at in ("start", "end"))
+        if end > len(self.lines(path)):
+            return None
+        return replace(self.span(path, start, end), symbol=symbol)
 
     def _read(self, path: str) -> list[str]:
         return read_lines(self._root, path)

@@ -77,7 +77,7 @@ class PlanInText(Hook):
 
     async def end_of_turn(self, reply: Message) -> bool:
         is_plan = len(_STEP.findall(reply.text)) >= 2
-        if not (is_plan and "propose_plan" in self.turn.session.settings.current_mode.also_allows):
+        if not (is_plan and self.turn.session.settings.current_mode.plans):
             return False
         try:
             result = await _decide(self.turn, self.approve, reply.text)

@@ -20,6 +20,10 @@ class Mode:
     sandboxed: bool = False
     prompt: str = ""
 
+    @property
+    def plans(self) -> bool:
+        return "propose_plan" in self.also_allows
+
 
 def modes() -> dict[str, Mode]:
     return {name: Mode(name, **row) for name, row in data_table(__package__, "modes.toml").items()}

@@ -85,7 +85,7 @@ class Toolbox:
         patterns = [entry for entry in wanted if isinstance(entry, str)]
         named = (tool for tool in self.all().values() if _matches(tool.name, patterns))
         # A plan is carried out in the same turn, so its mode offers what it does not yet allow.
-        plans = "propose_plan" in self.permissions.mode.also_allows
+        plans = self.permissions.mode.plans
         chosen = [tool for tool in named if plans or self._mode_allows(tool)]
         chosen += [entry for entry in wanted if isinstance(entry, Tool)]
         return tuple({tool.name: tool for tool in chosen}.values())
@@ -171,7 +171,7 @@ class Toolbox:
             raise CodemateError(
                 f"{name} is not allowed in {mode.name} mode, which only reads.",
                 "Put the change in a plan, and call propose_plan."
-                if "propose_plan" in mode.also_allows
+                if mode.plans
                 else "Describe the change instead; the user can switch with /mode agent.",
             )
         if name not in allowed:

@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -107,6 +108,12 @@ def unify_line_ends(text: str) -> str:
 def split_lines(text: str) -> list[str]:
     """Lines as editors and git count them; `str.splitlines` also breaks at form feeds."""
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def join_some(names: Sequence[str], most: int = 8) -> str:
+    """The first few of `names`, for a sentence: "a, b and 3 more"."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return encodable(", ".join(names[:most])) + more
 
 
 def printable(text: str) -> str:

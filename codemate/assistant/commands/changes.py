@@ -11,9 +11,9 @@ from codemate.engine.events import Choice, Choices, ConversationChanged, Draft, 
 from codemate.errors import CodemateError
 from codemate.session.session import TurnContext
 from codemate.tools.permissions.approval import ApprovalRequest
-from codemate.tools.undo.report import describe_losses, listed
+from codemate.tools.undo.report import describe_losses
 from codemate.tools.undo.state import Contested, TurnKey
-from codemate.workspace.text import encodable
+from codemate.workspace.text import encodable, join_some
 
 if TYPE_CHECKING:
     from codemate.tools.undo.plan import UndoPlan
@@ -151,7 +151,7 @@ async def _confirm(turn: TurnContext, plan: "UndoPlan", typed: str, contested: C
         await turn.approve(ApprovalRequest("confirm", "Overwrite later changes", detail))
     ).allowed:
         raise CodemateError(
-            f"Nothing was {'undone' if is_undo else 'redone'}: {listed(plan.disputed)} {how}.",
+            f"Nothing was {'undone' if is_undo else 'redone'}: {join_some(plan.disputed)} {how}.",
             f"`/{typed} keep` does the rest, and `/{typed} force` overwrites those changes too.",
         )
 
@@ -194,7 +194,7 @@ async def diff(assistant: CommandHost, turn: TurnContext, path: str) -> None:
     for count, name in enumerate(wanted):
         if room <= 0:
             rest = wanted[count:]
-            turn.emit(Notice(f"Not shown: {listed(rest)}. `/diff PATH` shows one."))
+            turn.emit(Notice(f"Not shown: {join_some(rest)}. `/diff PATH` shows one."))
             return
         lines = diffs[name].removesuffix("\n").split("\n")
         shown = lines if len(wanted) == 1 and under else lines[:_MAX_DIFF_LINES]

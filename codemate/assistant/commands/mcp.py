@@ -10,6 +10,7 @@ from codemate.errors import CodemateError
 from codemate.session.session import TurnContext
 from codemate.settings.files import user_config
 from codemate.tools.mcp.server import McpServer
+from codemate.workspace.text import join_some
 
 _MOST_NAMES = 25
 
@@ -77,5 +78,4 @@ def _server_lines(server: McpServer) -> list[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    listed, more = ", ".join(map(inline_code, names[:_MOST_NAMES])), len(names) - _MOST_NAMES
-    return f"{listed} and {more:,} more" if more > 0 else listed
+    return join_some([*map(inline_code, names)], _MOST_NAMES)

@@ -89,7 +89,7 @@ class ContextBuilder(Hook):
         self._root = settings.project.root
         self._question_at = len(conversation.messages) - 1
         self._gathered: Known | None = None  # The files of `code`, at the first request.
-        self._outdated_before: dict[str, list[str]] = {}  # By call: files changed before it ran.
+        self._outdated_before: dict[str, list[str]] = {}  # By edit: files changed before it ran.
         self._may_compact = True
         self._memory_sent: MemoryPrompt | None = None
         self._whole_memory: MemoryPrompt | None = None
@@ -159,10 +159,9 @@ class ContextBuilder(Hook):
         return True
 
     async def before_tool(self, call: ToolCall, context: ToolContext) -> None:
-        tool, known = self._tools.get(call.name), self._conversation.known
-        if tool and tool.kind in ("read", "search", "edit"):
-            changed = await asyncio.to_thread(shown.changed_files, self._root, known)
-            self._outdated_before[call.id] = [*changed, *shown.stale_files(known)]
+        tool = self._tools.get(call.name)
+        if tool and tool.kind == "edit":
+            self._outdated_before[call.id] = shown.stale_files(await self._with_changes())
 
     async def after_tool(
         self, call: ToolCall, context: ToolContext, result: ToolResult
@@ -178,6 +177,8 @@ class ContextBuilder(Hook):
             seen = Known(files={path: await asyncio.to_thread(file_digest, self._root / path)})
         elif passages:
             seen = await asyncio.to_thread(shown.observe, self._root, passages)
+            was = self._conversation.known.files
+            outdated = [path for path, now in seen.files.items() if was.get(path, now) != now]
         else:
             return result
         self._conversation.add_known(seen)

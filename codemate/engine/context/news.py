@@ -14,7 +14,7 @@ from codemate.settings.modes import Mode
 from codemate.tools.files.blocks import block_instructions
 from codemate.tools.shell.dialect import shell_name
 from codemate.tools.tool import Tool
-from codemate.workspace.text import digest, encodable
+from codemate.workspace.text import digest, join_some
 
 _MOST_PATHS = 20
 _MOST_UNCOMMITTED = 8
@@ -39,7 +39,7 @@ def situation(
     if not info.small:
         topics["date"] = _word("date", today=date.today())
         topics |= _whereabouts(surroundings, tools)
-    if not info.small or mode.also_allows:
+    if not info.small or mode.plans:
         topics["mode"] = mode_news(mode)
     topics["blocks"] = block_instructions() if takes_blocks(info, tools) else ""
     topics["tools"] = _restriction(tools, listed)
@@ -65,7 +65,7 @@ def digests_of(topics: Mapping[str, str]) -> dict[str, str]:
 
 
 def changed_files_news(paths: Sequence[str]) -> str:
-    return _word("changed_files", paths=_listed(paths, _MOST_PATHS)) if paths else ""
+    return _word("changed_files", paths=join_some(paths, _MOST_PATHS)) if paths else ""
 
 
 def mode_news(mode: Mode) -> str:
@@ -87,7 +87,7 @@ def changed_earlier_news(paths: Sequence[str]) -> str:
 
 
 def _whereabouts(surroundings: Surroundings, tools: Sequence[Tool]) -> dict[str, str]:
-    topics, paths = {}, _listed(surroundings.uncommitted, _MOST_UNCOMMITTED)
+    topics, paths = {}, join_some(surroundings.uncommitted, _MOST_UNCOMMITTED)
     if any(tool.name == "run_shell" for tool in tools):
         topics["shell"] = _word("shell", shell=shell_name())
     if surroundings.started_in:
@@ -96,11 +96,6 @@ def _whereabouts(surroundings: Surroundings, tools: Sequence[Tool]) -> dict[str,
         key = "changed_tree" if paths else "clean_tree"
         topics["tree"] = _word(key, branch=surroundings.branch, paths=paths)
     return topics
-
-
-def _listed(paths: Sequence[str], most: int) -> str:
-    more = f" and {len(paths) - most:,} more" if len(paths) > most else ""
-    return encodable(", ".join(paths[:most])) + more
 
 
 def _restriction(tools: Sequence[Tool], listed: Sequence[ToolSpec]) -> str:

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
 from codemate.tools.undo.plan import LossReason, UndoPlan
-from codemate.workspace.text import encodable
+from codemate.workspace.text import join_some
 
-_NAMED_FILES = 8
 _REASONS: dict[LossReason, str] = {
     "unkept": "too large, or unreadable, to keep a copy of",
     "ignored": "no copy is kept of what git ignores",
@@ -22,7 +21,7 @@ def describe_losses(plan: UndoPlan) -> list[str]:
         for reason, text in _REASONS.items()
     }
     return [
-        f"Cannot be restored, as {text}: {listed(paths)}."
+        f"Cannot be restored, as {text}: {join_some(paths)}."
         for text, paths in by_reason.items()
         if paths
     ]
@@ -44,17 +43,12 @@ def describe_outcome(plan: UndoPlan, renamed_folders: Mapping[str, str]) -> list
         ],
         "Not restored: {}.": _topmost(plan.lost),
     }
-    sentences = [text.format(listed(paths)) for text, paths in groups.items() if paths]
+    sentences = [text.format(join_some(paths)) for text, paths in groups.items() if paths]
     if plan.warnings:
         return [*sentences, *plan.warnings]
     if not sentences and plan.ran_commands:
         return ["No file of the project needed restoring; what its commands did elsewhere stays."]
     return sentences or ["No file needed restoring."]
-
-
-def listed(paths: list[str]) -> str:
-    more = f" and {len(paths) - _NAMED_FILES:,} more" if len(paths) > _NAMED_FILES else ""
-    return encodable(", ".join(paths[:_NAMED_FILES])) + more
 
 
 def _topmost(paths: Iterable[str]) -> list[str]:
