@@ -38,7 +38,8 @@ async def real_request(memories: Memories, info: ModelInfo, typed: str) -> Model
 
 def reworded(request: ModelRequest, memories: Memories, typed: str, wording: str) -> ModelRequest:
     texts = [one.memory.text for one in memories.rank(typed, memories.applicable())[:3]]
-    lists = {"three": "; ".join(texts), "nearest": texts[0]}
+    chosen = request.messages[-1].text.rpartition("this rule: ")[2]
+    lists = {"three": "; ".join(texts), "nearest": texts[0], "chosen": chosen}
     question = replace(
         request.messages[-1], text=Template(wording).substitute(lists, request=typed)
     )

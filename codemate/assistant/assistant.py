@@ -46,7 +46,7 @@ from codemate.settings.schema import Settings
 from codemate.tools.permissions.approval import ApprovalRequest, Approver, Decision, decline
 from codemate.tools.tool import Tool
 from codemate.workspace.project import Project
-from codemate.workspace.secrets import redact
+from codemate.workspace.secrets import redact, without_stated_secrets
 from codemate.workspace.text import encodable
 from codemate.workspace.trust import needing_trust
 
@@ -277,7 +277,8 @@ class Assistant:
         except CodemateError as error:
             turn.emit(Notice(str(error), "warning"))
             request = Request(text, tuple(given))
-        return await self.memory_service.before_turn(turn, request) or Request(redact(text))
+        left = await self.memory_service.before_turn(turn, request)
+        return left or Request(without_stated_secrets(text))
 
     async def _run(self, turn: TurnContext, attachments: Sequence[Attachment]) -> None:
         await self.start()

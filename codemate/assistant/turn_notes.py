@@ -25,9 +25,7 @@ class TurnNotes:
         self._noted: set[str] = set()
         self._after_telling_turn = False
         self._undone: set[str] = set()
-        self._lessons: dict[str, list[Change]] = defaultdict(
-            list
-        )  # By turn: what an undo reverses.
+        self._lessons: dict[str, list[Change]] = defaultdict(list)  # What each turn taught.
 
     async def note(
         self, conversation: Conversation, turn: StoredTurn, *, finished: bool
@@ -72,16 +70,10 @@ class TurnNotes:
         is_verdict = self._after_telling_turn and len(turn.typed) < _LONGEST_VERDICT
         is_telling = self._after_telling_turn = not pending.is_trivial(summary.typed)
         is_command = turn.typed.lstrip().startswith(("/", "!"))
-        if not corrections and (is_command or not summary.work):
+        if is_command and not corrections:
             return []
-        if (
-            corrections
-            or undone
-            or is_telling
-            or failed
-            or is_verdict
-            or self._may_close_task(turn)
-        ):
+        may_teach = undone or is_telling or failed or is_verdict or self._may_close_task(turn)
+        if corrections or (summary.work and may_teach):
             pending.enqueue(self._memories.project, summary)
         # The plainest corrections need no model, so they hold from the very next turn.
         found = {said: find_correction(said) for said in (turn.typed, *corrections)}

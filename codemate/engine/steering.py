@@ -15,7 +15,7 @@ from codemate.models.messages import Message, ToolCall
 from codemate.runtime.resources import prompt
 from codemate.tools.permissions.approval import ApprovalRequest, Approver, Decision
 from codemate.tools.tool import SkippedError, ToolContext
-from codemate.workspace.secrets import redact
+from codemate.workspace.secrets import without_stated_secrets
 
 _HELD = "Not run: the user sent a new message first. Read it, then call again if it still applies."
 
@@ -70,8 +70,8 @@ class Steer(Hook):
         while unread := self._unread():
             if self._is_subagent:
                 self._copied.add(unread[0])
-                copy = prompt(__package__, "steering-copy", message=unread[0].typed)
-                self._conversation.add_aside(copy)
+                typed = without_stated_secrets(unread[0].typed)
+                self._conversation.add_aside(prompt(__package__, "steering-copy", message=typed))
             else:
                 await self._deliver(unread[0])
 
@@ -107,7 +107,8 @@ class Steer(Hook):
         self._steering.waiting.remove(message)
         self._emit(Steered(message.typed))
         # A secret that memory refused was taken out of the request, and is not stored either.
-        typed = message.typed if request.prompt in message.typed else redact(message.typed)
+        typed = message.typed
+        typed = typed if request.prompt in typed else without_stated_secrets(typed)
         request = replace(request, prompt=prompt(__package__, "steering", message=request.prompt))
         sent, _ = question_message(request, self._info, budget_for(self._info).files, self._emit)
         self._conversation.add_aside(sent.text, typed, sent.images)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,14 +10,23 @@ from typing import TYPE_CHECKING
 from codemate.errors import CodemateError
 from codemate.memory.draft import clean, draft, rejection_reason
 from codemate.memory.language.inference import stated_scope
+from codemate.memory.learning import pending
 from codemate.memory.learning.triggers import without_opening
 from codemate.memory.recall.ranking import Ranked, rank, searchable, shorten
-from codemate.memory.reconcile import clashing, place, place_together, take_over
+from codemate.memory.reconcile import (
+    clashing,
+    place,
+    place_together,
+    side_by_side,
+    take_over,
+    with_released,
+)
 from codemate.memory.record import DUE, Action, Change, Kind, Memory, Origin, Scope, mark, now
 from codemate.memory.status import StatusResolver
 from codemate.memory.store.files import MemoryStore
+from codemate.memory.store.purges import holds_marked, purge_marks
 from codemate.memory.store.rejected import read_rejected, write_rejected
-from codemate.memory.store.usage import check_usage, purge_mark, read_usage, write_usage
+from codemate.memory.store.usage import check_usage, read_usage, write_usage
 from codemate.settings.schema import Settings, SettingsSource, current
 from codemate.workspace.project import Project
 
@@ -136,8 +145,9 @@ class Memories:
             log.warning("Uses were not counted: %s", error)
 
     def was_purged(self, *texts: str) -> bool:
-        """Whether one of `texts` was the text or the quote of a memory that the user purged."""
-        return not self.purge_marks().isdisjoint(map(purge_mark, texts))
+        """Whether one of `texts` holds the text or the quote of a memory that the user purged."""
+        marks = self.purge_marks()
+        return any(holds_marked(text, marks) for text in texts)
 
     def purge_marks(self) -> set[str]:
         folders = (self.path("global").parent, self.path("project").parent)
@@ -200,7 +210,13 @@ class Memories:
 
     def forget(self, memory_id: str) -> Change:
         """Mark as deleted. It can be restored, and is not learned again from the same words."""
-        return self._alter(memory_id, "deleted", "", lambda old: replace(old, status="deleted"))
+
+        def decide() -> Change:
+            before = self._with_other_wordings(self.find(memory_id))
+            after = tuple(replace(memory, status="deleted") for memory in before)
+            return Change("deleted", after[0], "", before, after)
+
+        return self.transact(decide)
 
     def archive(self, memory_id: str, reason: str = "") -> Change:
         return self._alter(memory_id, "archived", reason, lambda m: replace(m, status="archived"))
@@ -243,6 +259,7 @@ class Memories:
             new = replace(new, origin="explicit", topic="", evidence=fresh.evidence, rivals=())
             if text != old.text:
                 new = replace(new, reviewed="" if old.shared else DUE, overrides=(), breaks=())
+                new = replace(new, merged=(), beside=())
             if old.status != "active":
                 return Change("edited", new, before=(old,), after=(new,))
             return self._supersede("edited", "", old, new)
@@ -265,7 +282,7 @@ class Memories:
             new = replace(new, guessed_in="")
             if old.status != "active":
                 return Change("edited", new, "Moved", (old,), (new,))
-            return self._supersede("edited", "Moved", old, new)
+            return with_released(self._supersede("edited", "Moved", old, new), self.store.read()[0])
 
         return self.transact(decide)
 
@@ -280,7 +297,8 @@ class Memories:
                 )
             # The user's own words, and ids that mean nothing to the team, stay out of git.
             plain = replace(old, quote="", via="", topic="", replaces=(), rivals=(), overrides=())
-            return replace(plain, shared=shared, guessed_in="", reviewed="", breaks=())
+            plain = replace(plain, merged=(), beside=(), breaks=())
+            return replace(plain, shared=shared, guessed_in="", reviewed="")
 
         return self._alter(memory_id, "edited", "Moved", move)
 
@@ -292,19 +310,17 @@ class Memories:
 
         def decide() -> Change:
             old = self.find(memory_id)
+            active = [m for m in self.store.read(everywhere=True)[0] if m.status == "active"]
             if keep_both and old.status == "superseded":
-                back = replace(old, status="active")
-                return Change("restored", back, "Kept both", (old,), (back,))
-            rivals = [
-                other
-                for other in self.store.read(everywhere=True)[0]
-                if other.status == "active" and (other.id in old.rivals or old.id in other.rivals)
-            ]
+                successors = [other for other in active if old.id in other.replaces]
+                both = side_by_side([replace(old, status="active"), *successors])
+                return Change("restored", both[0], "Kept both", (old, *successors), both)
+            rivals = [other for other in active if other.id in old.rivals or old.id in other.rivals]
             if not rivals:
                 raise CodemateError("That memory is in no conflict.", "There is nothing to settle.")
             cleared = [replace(m, rivals=tuple(r for r in m.rivals if r != old.id)) for m in rivals]
             kept = replace(old, rivals=())
-            after = (kept, *cleared) if keep_both else take_over(kept, cleared)
+            after = side_by_side([kept, *cleared]) if keep_both else take_over(kept, cleared)
             reason = "Kept both" if keep_both else "Kept"
             return Change("edited", after[0], reason, (old, *rivals), after)
 
@@ -318,19 +334,25 @@ class Memories:
             folder = self.project.data_folder if old.shared else self.store.holding(old).path.parent
             check_usage(folder)
             usage = read_usage(folder)
-            usage.purged += [purge_mark(words) for words in (old.text, old.quote) if words]
+            gone = self._with_other_wordings(old)
+            words = [words for memory in gone for words in (memory.text, memory.quote) if words]
+            usage.purged += [one for text in words for one in purge_marks(text)]
             write_usage(folder, usage)
-            return Change("purged", old, before=(old,))
+            return Change("purged", old, before=gone)
 
         if proposal := self._rejected(memory_id):
             self._drop_rejected(lambda one: one.id == proposal.id)
             return Change("purged", proposal)
         change = self.transact(decide)
         self._drop_rejected(lambda one: self.was_purged(one.text, one.quote))
+        pending.discard([one for one in pending.waiting(self.project) if self.was_purged(one.said)])
         return change
 
     def undo(self, change: Change) -> Change:
-        """Put back what `change` replaced. A memory that it added is marked as deleted."""
+        """Put back what `change` replaced, unless that has been changed again since.
+
+        A memory that it added is marked as deleted.
+        """
         if change.memory is None or change.action == "purged":
             raise CodemateError("That cannot be undone.", "Nothing was changed.")
         subject = change.memory
@@ -338,8 +360,9 @@ class Memories:
         def decide() -> Change:
             held = {memory.id: memory for memory in self.store.read(everywhere=True)[0]}
             earlier = {memory.id: memory for memory in change.before}
-            current = [held[memory.id] for memory in change.after if memory.id in held]
-            back = [earlier.get(m.id) or replace(m, status="deleted") for m in current]
+            made = [memory for memory in change.after if memory.id in held]
+            current = [held[memory.id] for memory in made]
+            back = [_reverted(held[m.id], m, earlier.get(m.id)) for m in made]
             action: Action = "restored" if subject.id in earlier else "deleted"
             shown = next((memory for memory in back if memory.id == subject.id), subject)
             return Change(action, shown, "Undone", tuple(current), tuple(back))
@@ -371,6 +394,10 @@ class Memories:
         notes = tuple(f"replaces “{loser.text}”" for loser in losers)
         return Change(action, after[0], reason, (old, *losers), after, notes)
 
+    def _with_other_wordings(self, memory: Memory) -> tuple[Memory, ...]:
+        merged = (one for one in self.store.read(everywhere=True)[0] if one.id in memory.merged)
+        return memory, *(one for one in merged if one.status != "active")
+
     def _with_standing(self, changes: Sequence[Change]) -> list[Change]:
         """Say at once when a rule keeps a new memory from being used."""
         new = [change.memory for change in changes if change.memory]
@@ -399,3 +426,12 @@ class Memories:
         cache = self.project.folders.cache
         for name in model_names(self.settings, texts):
             self._semantic_indexes.setdefault(name, SemanticIndex(name, self.settings, cache))
+
+
+def _reverted(current: Memory, made: Memory, earlier: Memory | None) -> Memory:
+    """`current` with the values of `earlier`, in each field that is still as it was `made`."""
+    if earlier is None:
+        return replace(current, status="deleted")
+    names = (one.name for one in fields(Memory))
+    untouched = (name for name in names if getattr(current, name) == getattr(made, name))
+    return replace(current, **{name: getattr(earlier, name) for name in untouched})

@@ -1,6 +1,7 @@
 """Works out what a new memory does to those already held: merge, replace, or stand beside."""
 
 import logging
+import os
 import pkgutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +10,7 @@ from dataclasses import replace
 from codemate.memory.language.contradictions import StatementIndex
 from codemate.memory.language.relation import Relation, relate
 from codemate.memory.language.statement import read_statement
-from codemate.memory.record import Action, Change, Memory
+from codemate.memory.record import Action, Change, Memory, mark
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +103,36 @@ def take_over(winner: Memory, losers: Sequence[Memory]) -> tuple[Memory, ...]:
     return active, *(replace(loser, status="superseded") for loser in losers)
 
 
+def absorb(winner: Memory, duplicate: Memory) -> tuple[Memory, ...]:
+    """Like `take_over`, for another wording. Deleting `winner` then deletes that too."""
+    merged = (*winner.merged, duplicate.id, *duplicate.merged)
+    return take_over(replace(winner, merged=merged), [duplicate])
+
+
+def side_by_side(memories: Sequence[Memory]) -> tuple[Memory, ...]:
+    """`memories`, marked so that none is ever taken to conflict with another."""
+    shared = os.urandom(4).hex()
+    return tuple(replace(memory, beside=(*memory.beside, shared)) for memory in memories)
+
+
+def with_released(change: Change, held: Iterable[Memory]) -> Change:
+    """A memory that has moved into one project gives back the global ones that it replaced."""
+    moved, *others = change.after
+    lost = [m for m in held if m.id in moved.replaces and m.status == "superseded"]
+    freed = [m for m in lost if (m.scope, moved.scope) == ("global", "project")]
+    ids = {memory.id for memory in freed}
+    moved = replace(moved, replaces=tuple(one for one in moved.replaces if one not in ids))
+    marks = (mark(memory.text) for memory in freed if memory.id not in moved.merged)
+    moved = replace(moved, overrides=(*moved.overrides, *marks))
+    return replace(
+        change,
+        memory=moved,
+        before=(*change.before, *freed),
+        after=(moved, *others, *(replace(memory, status="active") for memory in freed)),
+        notes=(*change.notes, *(f"“{m.text}” holds again elsewhere" for m in freed)),
+    )
+
+
 def clashing(memory: Memory, held: Sequence[Memory]) -> list[Memory]:
     """The active memories of the same file that cannot stand beside `memory`."""
     return [
@@ -118,12 +149,12 @@ def competes(old: Memory, new: Memory) -> bool:
     """Across scopes both stay and the project's wins here, unless "global" was only a guess."""
     if old.shared or new.shared:
         return False
-    return old.scope == new.scope or (new.scope == "global" and bool(new.guessed_in))
+    return old.scope == new.scope or (new.scope == "global" and new.guessed_in == old.project)
 
 
 def can_conflict(old: Memory, new: Memory) -> bool:
-    """Tasks and solutions are notes on one occasion; none makes another untrue."""
-    return not {old.kind, new.kind} & {"todo", "solution"}
+    """Not once the user has kept both. Tasks and solutions are notes on one occasion."""
+    return not ({old.kind, new.kind} & {"todo", "solution"} or {*old.beside} & {*new.beside})
 
 
 def came_together(old: Memory, new: Memory) -> bool:

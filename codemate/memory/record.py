@@ -49,6 +49,8 @@ class Memory:
     evidence: tuple[Evidence, ...] = ()
     replaces: tuple[str, ...] = ()
     rivals: tuple[str, ...] = ()  # The ids of memories that it may contradict.
+    merged: tuple[str, ...] = ()  # The ids, among `replaces`, of other wordings of it.
+    beside: tuple[str, ...] = ()  # Marks that it shares with memories that are meant to stand too.
     guessed_in: str = ""  # If the user did not choose its scope, the project that it was said in.
     reviewed: str = ""  # DUE, or the `mark` of the text that a model has reviewed.
     overrides: tuple[str, ...] = ()  # The `mark` of each memory that a review found it to override.

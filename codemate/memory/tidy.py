@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from codemate.memory.memories import Memories
-from codemate.memory.reconcile import MemoryIndex, place
+from codemate.memory.reconcile import MemoryIndex, absorb, place
 from codemate.memory.record import Change, Memory
 from codemate.memory.review.request import unreviewed
 from codemate.memory.store.usage import read_usage
@@ -64,9 +64,8 @@ def _reconsider(memory: Memory, earlier: list[Memory], policy: str) -> Change | 
     change = place(memory, active, policy)
     before = (*change.before, memory)
     if change.action == "merged":
-        kept = replace(change.after[0], replaces=(*change.after[0].replaces, memory.id))
-        after = (kept, replace(memory, status="superseded"))
-        return Change("merged", kept, "Merged", before, after, (f"was also “{memory.text}”",))
+        after = absorb(change.after[0], memory)
+        return Change("merged", after[0], "Merged", before, after, (f"was also “{memory.text}”",))
     if change.action == "refused":
         return Change("edited", change.after[0], "Superseded", before, change.after)
     return replace(change, reason="Kept", before=before) if change.action == "replaced" else None

@@ -61,6 +61,10 @@ _NOT_A_VALUE = r"""
   | (?i:(?:sha|aes|rsa|[hre]s|argon|pbkdf|base|oauth|utf)-?\d+\w{0,3}(?:-\w+)*)
   | (?i:1password|\d{1,3}[-+]?[a-z-]+)
 """
+# A line break ends one, unless the words before it promise a value.
+_SENTENCE = re.compile(
+    r"(?:(?:[:：=是は]|\bis)\s{0,8}\n\s{0,8}|[^.!?。！？\n]|[.!?](?![\s.!?]|$))+[.!?。！？]*"
+)
 _SHORTEST_SECRET = 8  # Anything shorter would also blank out ordinary words.
 
 _registered: set[str] = set()
@@ -111,6 +115,15 @@ def find_stated_secret(text: str) -> str | None:
         if changes_case or (len(value) >= 10 and any(map(str.isdigit, value))):
             return "a key or a token"
     return "a password" if re.search(_PLACED, text, flags) else None
+
+
+def without_stated_secrets(text: str) -> str:
+    """Like `redact`, for prose: each sentence that states a credential also becomes `[…]`."""
+
+    def hidden(sentence: re.Match[str]) -> str:
+        return " […]" if find_stated_secret(sentence[0]) else sentence[0]
+
+    return _SENTENCE.sub(hidden, redact(text))
 
 
 def _is_password(value: str, found: re.Match[str]) -> bool:

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from codemate.engine.events import Steered, Text, ToolFinished, ToolOutput
 from codemate.errors import CodemateError
 from codemate.models.scripted import ScriptedModel, call
@@ -157,9 +159,10 @@ async def test_the_model_is_not_told_to_act_while_the_user_has_more_to_say(start
     assert "no file has been changed" not in assistant.session.model.requests[-1].text
 
 
-async def test_a_secret_that_memory_refuses_is_neither_sent_nor_stored(start):
-    held, token = [], "ghp_" + "a1B2c3D4e5" * 4
-    assistant = start(typing(held, f"remember that my token is {token}", READ), "OK.")
+@pytest.mark.parametrize("token", ["ghp_" + "a1B2c3D4e5" * 4, "hunter2x9"])
+async def test_a_secret_that_memory_refuses_is_neither_sent_nor_stored(start, token):
+    held = []
+    assistant = start(typing(held, f"remember that my password is {token}", READ), "OK.")
     held.append(assistant)
     await send(assistant, "hi")
     assert assistant.conversation.turns[-1].steering

@@ -90,6 +90,10 @@ def test_look_alikes_both_stand(old, new):
         ("以后别再加注释了", RememberRequest("别再加注释了")),
         ("私は Vim 派です。覚えておいてね", RememberRequest("私は Vim 派です", alone=True)),
         ("remember that", RememberRequest("", alone=True)),
+        ("请记住这一点：用tab", RememberRequest("用tab", alone=True)),
+        ("pnpmを使うことを覚えておいて、ビルドを直して", RememberRequest("pnpmを使う")),
+        ("Remember: use pnpm; fix the build", RememberRequest("use pnpm; fix the build")),
+        ("记住：我们用pnpm，把构建修一下", RememberRequest("我们用pnpm，把构建修一下")),
     ],
 )
 def test_a_request_to_remember_is_found_without_the_words_that_ask(message, told):
@@ -123,6 +127,10 @@ def test_look_alikes_and_pasted_text_are_not_requests(message):
         ("不对，我们用 pnpm", "我们用 pnpm"),
         ("いや、うちは RSpec です", "うちは RSpec です"),
         ("no, the other file", None),
+        ("No, I never asked you to delete it", None),
+        ("no, I prefer the first version", None),
+        ("不对，我们不用改这个文件", None),
+        ("不对，我们不用 Lombok", "我们不用 Lombok"),
         ("no, we use mocks just for this one", None),
     ],
 )

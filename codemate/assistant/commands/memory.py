@@ -34,7 +34,7 @@ from codemate.session.session import TurnContext
 from codemate.workspace.atomic import write_atomic
 
 _SCOPE_FLAG = re.compile(r"^--(global|project)\b\s*|\s+--(global|project)$")
-_MEMORY_USAGE = "[tidy | import | adopt | restore ID | keep ID | keep-both ID]"
+_MEMORY_USAGE = "[tidy | import | adopt | undo | restore ID | keep ID | keep-both ID]"
 
 
 @command("remember", "[--global | --project] TEXT")
@@ -82,6 +82,11 @@ async def memory(assistant: CommandHost, turn: TurnContext, arguments: str) -> N
             return
         case ["import", *named] if len(named) < 2:
             await _import(turn, "".join(named).lower())
+            return
+        case ["undo"]:
+            if not (latest := assistant.memory_service.undoable[-1:]):
+                raise CodemateError("No review has changed a memory.", "/forget deletes one.")
+            turn.emit(MemoryChanged((await assistant.memory_service.undo(latest))[0]))
             return
         case ["adopt"]:
             work = partial(adopt, memories)

@@ -44,7 +44,10 @@ class MemoryRecall(Hook):
     async def after_tool(
         self, call: ToolCall, context: ToolContext, result: ToolResult
     ) -> ToolResult:
-        paths = {passage.path for passage in result.shown if passage.end_line > passage.start_line}
+        # A search shows single lines of files that the model may never open.
+        paths = {
+            p.path for p in result.shown if p.end_line > p.start_line or call.name == "read_file"
+        }
         paths = (paths | ({result.change.path} if result.change else set())) - self._paths
         has_failed = bool(result.ran and (result.ran.status or result.ran.state == "timed out"))
         if not paths and not has_failed:

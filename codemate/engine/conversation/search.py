@@ -17,7 +17,7 @@ from codemate.memory.recall.ranking import match_words
 from codemate.models.tokens import cut_middle
 from codemate.tools.function import function_tool
 from codemate.tools.tool import Tool
-from codemate.workspace.secrets import find_stated_secret, redact
+from codemate.workspace.secrets import without_stated_secrets
 
 log = logging.getLogger(__name__)
 
@@ -101,11 +101,9 @@ def _best_first(query: str, exchanges: Sequence[_Exchange]) -> Iterator[_Exchang
 
 def _excerpt(query: str, text: str, forgotten: Forgotten) -> str:
     """The sentence that matches best, and those that follow it."""
-    sentences = [found.strip() for found in _SENTENCE.findall(redact(text)) if found.strip()]
+    text = without_stated_secrets(text)
+    sentences = [found.strip() for found in _SENTENCE.findall(text) if found.strip()]
     scores = match_words(query, sentences)
     start = max(scores.index(max(scores)) - 1, 0) if scores else 0
-    shown = (
-        "[…]" if find_stated_secret(sentence) or forgotten.is_in(sentence) else sentence
-        for sentence in sentences[start : start + 5]
-    )
+    shown = ("[…]" if forgotten.is_in(one) else one for one in sentences[start : start + 5])
     return cut_middle(" ".join(shown), _EXCERPT_TOKENS)

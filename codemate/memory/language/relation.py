@@ -111,7 +111,7 @@ def _changed_value(old: Statement, new: Statement) -> Set[str]:
             leads = {old.leads[before], *(new.leads[term] for term in after)}
             is_chosen = subject <= family.subjects or leads & _CHOOSING or "~now" in new.roles
             if switches or (
-                is_chosen and (subject or not family.implied & known.classes["several"])
+                is_chosen and (subject or not family.subjects & known.classes["several"])
             ):
                 sizes = old.amounts | new.amounts if "indent" in family.implied else set()
                 return {before, *after, *family.implied, *sizes}

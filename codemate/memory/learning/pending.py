@@ -16,7 +16,7 @@ from codemate.models.tokens import count_tokens, cut_middle
 from codemate.workspace.atomic import write_atomic
 from codemate.workspace.loaders import load_json
 from codemate.workspace.project import Project
-from codemate.workspace.secrets import find_stated_secret, redact
+from codemate.workspace.secrets import redact, without_stated_secrets
 from codemate.workspace.text import encodable
 
 log = logging.getLogger(__name__)
@@ -131,8 +131,7 @@ def _own_words_first(typed: str) -> str:
 
 def _brief(text: str, tokens: int) -> str:
     """Within `tokens`, and without a sentence that states a secret."""
-    text = cut_middle(redact(text), tokens)
-    return pattern("sentence").sub(lambda s: " […]" if find_stated_secret(s[0]) else s[0], text)
+    return without_stated_secrets(cut_middle(redact(text), tokens))
 
 
 def _write(path: Path, turn: PendingTurn) -> None:

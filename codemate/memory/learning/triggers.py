@@ -36,7 +36,8 @@ def find_request(message: str) -> RememberRequest | None:
         return None
     sentences = _sentences(own, 0)
     found = (_request_in(message, sentences, number) for number in range(len(sentences)))
-    return next(filter(None, found), None)
+    told = next(filter(None, found), None)
+    return None if told and told.text and pattern("small_talk").match(told.text) else told
 
 
 def find_correction(message: str) -> str | None:
@@ -76,7 +77,7 @@ def _request_in(
         return None
     if found := pattern("request_after").search(sentence):
         if _has_words(message[start : start + found.start()]) or len(sentences) == 1:
-            return _request(message, (start, start + found.start()), (start, end))
+            return _request(message, (start, start + found.start()), (start, start + found.end()))
         # "Remember this." points at the sentence before it; as the first, at the one after.
         first, last = sentences[number - 1 if number else 1].span()
         return _request(message, (first, last), (min(first, start), max(last, end)))
@@ -97,7 +98,9 @@ def _request(message: str, told: tuple[int, int], asked: tuple[int, int]) -> Rem
     text = message[told[0] : task.start() if task else told[1]]
     text = re.sub(r"^\s*[-—–]\s(?!.*\n)|[,，]\s*(?:ok|okay|好吗)[?？]$", "", text).strip(_EDGES)
     first, last = asked[0], task.start() if task else asked[1]
-    is_alone = not _has_words(message[:first] + message[last:])
+    # A second clause may be a task, and only a model can tell.
+    has_more = _has_words(message[:first] + message[last:])
+    is_alone = not (has_more or pattern("clause_break").search(_mask_quotations(text)))
     return RememberRequest(text, is_alone, message[first:last].strip())
 
 

@@ -103,7 +103,8 @@ def _unwanted(memories: Memories, proposal: Proposal, held: Sequence[Memory]) ->
     for memory in (memory for memory in held if memory.status == "deleted"):
         words = memory.quote or memory.text
         same_words = _quotes(words, proposal.quote) or _quotes(proposal.quote, words)
-        if same_words or relate(memory.text, proposal.text) == "duplicate":
+        relation = relate(memory.text, proposal.text)
+        if relation == "duplicate" or (same_words and relation != "conflict"):
             return "the user deleted it"
     return "the user purged it" if memories.was_purged(proposal.text, proposal.quote) else ""
 

@@ -43,11 +43,15 @@ class ReviewRequest:
 
 
 def unreviewed(memories: Memories, *, only_new: bool) -> list[Memory]:
-    """Oldest first. Those that were stored before there were reviews are not new."""
+    """Oldest first. Those that were stored before there were reviews are not new.
+
+    Nor is one whose scope was guessed in another project, as it may have to move there.
+    """
     own = (m for m in memories.store.read()[0] if not (m.shared or m.topic))
     waiting = [m for m in own if m.status == "active" and m.reviewed != mark(m.text)]
     if only_new:
         waiting = [m for m in waiting if m.reviewed or m.rivals or not m.moment]
+        waiting = [m for m in waiting if m.guessed_in in ("", memories.project.id)]
     return sorted(waiting, key=_age)
 
 

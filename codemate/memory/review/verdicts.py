@@ -11,11 +11,13 @@ from codemate.memory.language.statement import read_statement
 from codemate.memory.memories import Memories
 from codemate.memory.reconcile import (
     MOST_CONFLICTS,
+    absorb,
     apply_policy,
     came_together,
     can_conflict,
     competes,
     take_over,
+    with_released,
 )
 from codemate.memory.record import Action, Change, Memory, mark
 from codemate.memory.review.request import ReviewRequest
@@ -110,7 +112,8 @@ class _Review:
         if (memory.scope, scope) == ("global", "project") and memory.guessed_in == self._project.id:
             evidence = gather_evidence(self._project, memory.text) if memory.kind == "fact" else ()
             moved = replace(memory, scope="project", project=self._project.id, evidence=evidence)
-            yield self._change("edited", "Moved", moved)
+            change = with_released(Change("edited", moved, after=(moved,)), self._held.values())
+            yield self._change("edited", "Moved", *change.after, note=" · ".join(change.notes))
         elif (memory.scope, scope) == ("project", "global") and _may_go_everywhere(memory):
             yield self._change("edited", "Moved", replace(memory, scope="global", project=""))
 
@@ -126,7 +129,7 @@ class _Review:
         is_own = not (old.shared or old.topic or new.shared or new.topic)
         if self._weak or not is_own or came_together(old, new):
             return
-        if (old.kind == "todo") != (new.kind == "todo"):
+        if (old.kind == "todo") != (new.kind == "todo") or {*old.beside} & {*new.beside}:
             return
         if may_differ(old.text, new.text):
             yield from self._flag(old, new)
@@ -136,7 +139,7 @@ class _Review:
             kept = replace(winner, pinned=old.pinned or new.pinned)
             kept = replace(kept, guessed_in=loser.guessed_in and winner.guessed_in)
             note = f"was also “{loser.text}”"
-            yield self._change("merged", "Merged", *take_over(kept, [loser]), note=note)
+            yield self._change("merged", "Merged", *absorb(kept, loser), note=note)
 
     def _settle(self, old: Memory, new: Memory, *, is_sure: bool) -> Iterator[Change]:
         if self._weak or not is_sure or came_together(old, new):

@@ -19,11 +19,11 @@ HEADER = "# codemate's memories. To add one by hand, write [[memory]] and a line
 
 _CHOICES = {"kind": get_args(Kind), "origin": get_args(Origin), "status": get_args(Status)}
 _TEXTS = ("id", "text", "quote", "via", "topic", "guessed_in", "reviewed")
-_LISTS = ("keywords", "replaces", "rivals", "overrides", "breaks")
+_LISTS = ("keywords", "replaces", "rivals", "merged", "beside", "overrides", "breaks")
 _DATES = ("created", "updated")
 _STORED = (
     *("id", "text", "kind", "keywords", "origin", "status", "pinned", "created", "updated"),
-    *("quote", "via", "topic", "evidence", "replaces", "rivals"),
+    *("quote", "via", "topic", "evidence", "replaces", "rivals", "merged", "beside"),
     *("guessed_in", "reviewed", "overrides", "breaks"),
 )
 _STRING_OR_COMMENT = re.compile(

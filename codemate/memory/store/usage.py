@@ -1,6 +1,5 @@
 """Counts uses and working days apart from the memory files, so that a question rewrites no TOML."""
 
-import hashlib
 import json
 import logging
 from bisect import bisect_right
@@ -81,7 +80,3 @@ def write_usage(folder: Path, usage: MemoryUsage) -> None:
         write_atomic(folder / FILE_NAME, content.encode(), private=True)
     except CodemateError as error:
         log.warning("Uses were not counted: %s", error)
-
-
-def purge_mark(words: str) -> str:
-    return hashlib.sha256(" ".join(words.casefold().split()).encode()).hexdigest()[:16]

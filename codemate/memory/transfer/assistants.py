@@ -10,7 +10,8 @@ from codemate.errors import CodemateError
 from codemate.memory.draft import rejection_reason
 from codemate.memory.memories import Memories
 from codemate.memory.record import MAX_CHARACTERS, Change, Scope
-from codemate.memory.store.usage import purge_mark, read_usage, write_usage
+from codemate.memory.store.purges import purge_mark
+from codemate.memory.store.usage import read_usage, write_usage
 from codemate.memory.transfer.files import import_items
 from codemate.memory.transfer.markdown import read_items
 from codemate.runtime.resources import data_table

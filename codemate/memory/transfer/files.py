@@ -11,6 +11,7 @@ from typing import Any
 from codemate.errors import CodemateError
 from codemate.memory.draft import clean, draft, rejection_reason
 from codemate.memory.memories import Memories
+from codemate.memory.reconcile import side_by_side
 from codemate.memory.record import DUE, Change, Memory, Scope, now
 from codemate.memory.store.toml_format import VERSION, parse
 from codemate.memory.transfer.markdown import read_items
@@ -71,11 +72,12 @@ def take_copies(memories: Memories, originals: Sequence[Memory]) -> list[Change]
         quote = "" if rejection_reason(clean(memory.quote)) else clean(memory.quote)
         new = replace(memory, id=os.urandom(4).hex(), text=clean(memory.text), quote=quote)
         new = replace(new, replaces=(), rivals=(), overrides=(), breaks=(), unknown={})
+        new = replace(new, merged=(), beside=())
         return replace(new, project=home, guessed_in="", reviewed=DUE)
 
     reasons = [rejection_reason(clean(memory.text)) for memory in originals]
     kept = (memory for memory, reason in zip(originals, reasons, strict=True) if not reason)
-    return _store(memories, [copy(memory) for memory in kept], reasons)
+    return _store(memories, side_by_side([copy(memory) for memory in kept]), reasons)
 
 
 def _store(memories: Memories, news: Sequence[Memory], reasons: Sequence[str]) -> list[Change]:

@@ -16,7 +16,9 @@ _FRONT_MATTER = re.compile(r"---\n(?:[a-z][\w-]*:.*\n(?:[ -]+\S.*\n){0,200}?){1,
 # Not the stars of a glob, or of **kwargs.
 _BOLD = re.compile(r"(`[^`]*`)|(?<![\w/*])\*\*(?![\s/.])([^*]{1,300})(?<![\s/])\*\*", re.ASCII)
 _BOLD_LINE = re.compile(r"\*\*[^*]+\*\*[:：]?")
-_LINK_ONLY = re.compile(r"\[[^\]]*\]\([^):]*\.md\)")
+_INDEX_ENTRY = re.compile(r"\[[^\]]*\]\([^):]*\.md\)\s*(?:$|[-–—:：])")
+# Above a list, such a line may be all that says that its items are bans.
+_SHORT_LINE = re.compile(r"[^`!<\[].{0,80}")
 _LONGEST_CONTEXT = 200
 _DEEPEST = 20
 _COLONS = (":", "：")
@@ -48,15 +50,17 @@ def read_items(markdown: str, title: str = "", *, prose: bool = False) -> list[s
         for block, following in zip(blocks, [*blocks[1:], None], strict=False):
             if not block.is_item:
                 introduces = following is not None and following.is_item
-                lead_in = block.text if introduces and _is_lead_in(block) else ""
+                is_short = len(block.lines) == 1 and bool(_SHORT_LINE.fullmatch(block.text))
+                lead_in = block.text if introduces and (is_short or _is_lead_in(block)) else ""
                 if lead_in or not prose:
                     continue
             context = [_label(text) for text in (*headings, lead_in) if text]
             labels = [label for label in context if not _pattern("says_nothing").fullmatch(label)]
-            if not any(_pattern("tasks").search(label) for label in (title, *context)):
+            of_tasks = [label for label in (title, *context) if _makes_task(label, block)]
+            if not of_tasks:
                 texts += _flattened(block, labels)
             elif not block.box.strip():
-                labels = [label for label in labels if not _pattern("tasks").search(label)]
+                labels = [label for label in labels if label not in of_tasks]
                 texts += (f"TODO: {text}" for text in _flattened(block, labels))
     return texts
 
@@ -153,7 +157,7 @@ def _flattened(block: _Block, labels: Sequence[str]) -> Iterator[str]:
     if len(text) > MAX_CHARACTERS and block.children and len(block.text) <= _LONGEST_CONTEXT:
         for child in block.children:
             yield from _flattened(child, [*labels, *filter(None, [_label(block.text)])])
-    elif any(map(str.isalnum, whole)) and not _LINK_ONLY.match(whole):
+    elif any(map(str.isalnum, whole)) and not _INDEX_ENTRY.match(whole):
         yield text
 
 
@@ -177,8 +181,13 @@ def _is_lead_in(block: _Block) -> bool:
     return bool(is_marked or _pattern("bans").search(block.text[:_LONGEST_CONTEXT]))
 
 
+def _makes_task(label: str, block: _Block) -> bool:
+    is_boxed = block.box and _pattern("maybe_tasks").search(label)
+    return bool(is_boxed or _pattern("tasks").search(label))
+
+
 def _label(text: str) -> str:
-    return text[-_LONGEST_CONTEXT:].strip(" :：")
+    return text[-_LONGEST_CONTEXT:].strip(" :：.。")
 
 
 def _plain(text: str) -> str:

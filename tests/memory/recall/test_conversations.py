@@ -59,6 +59,26 @@ async def test_it_does_not_bring_back_a_deleted_memory(said, search, removal):
     assert ("nightly" in found, "obsidian" in found) == (True, False)
 
 
+async def test_it_shows_no_password_from_the_line_below(said, search):
+    await said("for the vault, the password is:\nhunter2x9\nThe vault is nightly.")
+    found = await search("vault")
+    assert ("nightly" in found, "hunter2x9" in found) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "金库" + "的备份由运维团队在每周末手动完成并且" * 4,
+        "金库的名字叫做黑曜石。它每晚都会自动备份",
+    ],
+)
+async def test_it_shows_no_part_of_a_long_memory_that_was_purged(said, search, text):
+    memories = await said("金库怎么样", answer=text)
+    memories.purge(memories.add(text).memory.id)
+    found = await search("金库")
+    assert ("怎么样" in found, "备份" in found) == (True, False)
+
+
 async def test_a_damaged_conversation_does_not_stop_the_search(said, search):
     memories = await said("the queue is SQS")
     (memories.project.data_folder / "conversations" / "x.jsonl").write_text('{"version": 99}\n')

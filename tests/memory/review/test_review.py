@@ -148,10 +148,13 @@ async def test_only_a_guessed_scope_is_changed(reviewed, text, chosen, verdict, 
 
 
 async def test_a_memory_is_never_moved_into_a_project_where_it_was_not_said(reviewed, tmp_path):
-    text = "you can reach the bank on weekdays"
+    text = "ask before calling the bank"
     open_memories(make_repo(tmp_path / "other", {})).add(text)
     assistant, changes = await reviewed([], {text: {"scope": "project"}})
-    assert (changes, len(assistant.session.model.requests)) == ([], 1)
+    assert (changes, assistant.session.model.requests) == ([], [])
+    await send(assistant, "/memory tidy")
+    assert len(assistant.session.model.requests) == 1
+    assert [one.scope for one in assistant.memories.applicable() if one.text == text] == ["global"]
 
 
 async def test_a_project_memory_overrides_a_global_one_there_only(reviewed, memories, tmp_path):
