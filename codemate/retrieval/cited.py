@@ -12,8 +12,11 @@ _NO_MORE_PATH = r"(?<![A-Za-z0-9_.@+/-])(?:\./)?"
 def split_cited(answer: str, sent: Sequence[Passage]) -> tuple[list[Passage], list[Passage]]:
     """The passages that hold a line which `answer` cites, in its order, and then all the others."""
     places: dict[Passage, int] = {}
-    for path in dict.fromkeys(passage.path for passage in sent):
+    claimed: dict[int, int] = {}  # Where the longest path that ends at each place starts.
+    for path in sorted({passage.path for passage in sent}, key=len, reverse=True):
         for match in _citation_of(path).finditer(answer.replace("\\", "/")):
+            if claimed.setdefault(match.end(), match.start()) < match.start():
+                continue
             start, end = sorted((int(match["start"]), int(match["end"] or match["start"])))
             for passage in sent:
                 if passage.path == path and passage.start_line <= end and start <= passage.end_line:

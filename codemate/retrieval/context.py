@@ -8,10 +8,11 @@ import numpy as np
 
 from codemate.models.tokens import count_tokens
 from codemate.retrieval.chunking.languages import suffix_of
+from codemate.retrieval.chunking.terms import exact_term
 from codemate.retrieval.flow.tour import Tour, called_signatures, plan_tour
 from codemate.retrieval.index import Index
 from codemate.retrieval.outline import important_files, outline
-from codemate.retrieval.packing import cost, pack, within, without_overlap
+from codemate.retrieval.packing import cost, pack, with_extras, within
 from codemate.retrieval.passage import Passage
 from codemate.retrieval.questions import subject_of, wants_flow, wants_mechanism, wants_overview
 from codemate.retrieval.ranking.query import read_query
@@ -85,7 +86,7 @@ class ContextSelector:
     def tour(self, tokens: int) -> Tour | None:
         """The path of calls that the question asks about, if it asks and there is one."""
         share = 1.0 if wants_flow(self._question) else 0.5 if wants_mechanism(self._question) else 0
-        is_for_source = not read_query(self._question).wanted
+        is_for_source = share == 1 or not read_query(self._question).wanted
         if not (share and is_for_source and self._files.any()) or (self._is_overview and share < 1):
             return None
         tokens = int(min(tokens, _PASSAGE_TOKENS) * share)
@@ -94,9 +95,13 @@ class ContextSelector:
         extras = pack(self._reader, beside, tokens // (3 if self._is_overview else 8), 0)
         room, subject = tokens - sum(map(cost, extras)), subject_of(self._question)
         tour = plan_tour(self._reader, self._files, subject, self._found, room)
-        return tour and replace(
-            tour, passages=[*without_overlap(self._reader, [*tour.passages, *extras])]
-        )
+        return tour and replace(tour, passages=with_extras(self._reader, tour.passages, extras))
+
+    def names_code(self) -> bool:
+        """Whether a word of the question is defined in the project."""
+        words = re.findall(r"[A-Za-z_]\w{2,}", self._question, re.ASCII)
+        terms = np.array([exact_term(word) for word in words], np.uint32)
+        return bool(words) and bool(self._snapshot.frequencies("defines", terms).any())
 
     def outline(self, tokens: int) -> str:
         """It takes a small share of `tokens`, and more when there are no passages to go by."""

@@ -1,8 +1,9 @@
-"""Tells built and vendored copies from the source that they repeat, by their paths alone."""
+"""Tells built and vendored copies from the source that they repeat."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Hashable, Iterator, Set
 from functools import cache
+from itertools import product
 
 from codemate.retrieval.tables import table
 
@@ -10,18 +11,28 @@ _SOURCE_FOLDERS = ("src/", "source/", "include/", "")
 _TYPINGS = re.compile(r"\.d\.[cm]?ts$")
 
 
-def find_copies(paths: Collection[str]) -> set[str]:
-    """Those of a project's `paths` that are built from, or copied from, others of them."""
+def find_copies(paths: Collection[str], content: Callable[[str], Set[Hashable]]) -> set[str]:
+    """Those of a project's `paths` that are built from, or copied from, others of them.
+
+    `content` gives a file's lines or definitions, by which a copy is told from a namesake.
+    """
     known, names = set(paths), "|".join(map(re.escape, _copy_folders()))
     suffixes = tuple(f".{suffix}" for suffix in table("copies")["web_suffixes"].split())
     in_folder = re.compile(rf"(?:^|/)(?:{names})/").search
     folders = {path[: path.rfind("/") + 1] for path in paths}
     suspect = {folder for folder in folders if in_folder(folder)}
+
+    def has_source(path: str) -> bool:
+        return any(
+            twin in known and (is_built or _repeats(content(path), content(twin)))
+            for twin, is_built in _twins(path)
+        )
+
     return {
         path
         for path in paths
         if (path.endswith(suffixes) and _is_built(path, known))
-        or (suspect and path[: path.rfind("/") + 1] in suspect and _has_twin(path, known))
+        or (suspect and path[: path.rfind("/") + 1] in suspect and has_source(path))
     }
 
 
@@ -35,24 +46,24 @@ def _is_built(path: str, known: Collection[str]) -> bool:
     )
 
 
-def _has_twin(path: str, known: Collection[str]) -> bool:
-    """`web/build/esm/a/b.js` has the twin `web/src/a/b.ts`; `vendor/x/a/b.py` has `a/b.py`."""
+def _twins(path: str) -> Iterator[tuple[str, bool]]:
+    """Where its source would be, and whether that name alone shows it to be the source.
+
+    `web/build/esm/a/b.js` has the twin `web/src/a/b.ts`; `vendor/x/a/b.py` has `a/b.py`.
+    """
     parts = path.split("/")
     first = next(place for place, part in enumerate(parts) if part in _copy_folders())
     above = "".join(f"{part}/" for part in parts[:first])
     for cut in range(first + 1, len(parts)):
         rest = "/".join(parts[cut:])
-        # Unrelated files share a bare name, so one counts only if it was compiled from the other.
-        twins = [*_compiled_from(rest), *([rest] if "/" in rest else [])]
-        is_top = _copy_folders().issuperset(parts[first:cut])
-        if "/" not in rest and not is_top:
-            continue
-        if "/" not in rest and parts[first] != "lib" and rest.endswith("js"):
-            twins.append(rest)
-        sources = _SOURCE_FOLDERS if "/" in rest else _SOURCE_FOLDERS[:-1]
-        if any(f"{above}{source}{twin}" in known for source in sources for twin in twins):
-            return True
-    return False
+        if "/" in rest or _copy_folders().issuperset(parts[first:cut]):
+            for source, twin in product(_SOURCE_FOLDERS, (rest, *_compiled_from(rest))):
+                is_built = twin != rest and "src" not in parts and bool(source or "/" in rest)
+                yield f"{above}{source}{twin}", is_built
+
+
+def _repeats(copy: Set[Hashable], source: Set[Hashable]) -> bool:
+    return len(copy & source) > len(source) / 2
 
 
 def _compiled_from(path: str) -> list[str]:

@@ -48,7 +48,7 @@ def within(passages: Iterable[Passage], tokens: int) -> Iterator[Passage]:
             yield passage
 
 
-def without_overlap(reader: PassageReader, passages: Iterable[Passage]) -> Iterator[Passage]:
+def _without_overlap(reader: PassageReader, passages: Iterable[Passage]) -> Iterator[Passage]:
     """Each passage, less the lines that earlier ones hold."""
     seen: set[tuple[str, int]] = set()
     for passage in passages:
@@ -60,6 +60,21 @@ def without_overlap(reader: PassageReader, passages: Iterable[Passage]) -> Itera
         for span in (reader.span(passage.path, run[0], run[-1]) for run in runs):
             if span.text.strip():
                 yield replace(span, score=passage.score, symbol=passage.symbol)
+
+
+def with_extras(
+    reader: PassageReader, passages: Sequence[Passage], extras: Iterable[Passage]
+) -> list[Passage]:
+    """`passages`, each joined with the extras that touch it, and then the other extras."""
+    joined = list(passages)
+    for extra in extras:
+        touching = [one for one in joined if one.path == extra.path and _gap(one, extra) <= 0]
+        if len({one.symbol for one in touching}) > 1:
+            touching = []  # Two steps stay two.
+        slot = joined.index(touching[0]) if touching else len(joined)
+        joined = [one for one in joined if one not in touching]
+        joined.insert(slot, _merge(reader, [*touching, extra]) if touching else extra)
+    return list(_without_overlap(reader, joined))
 
 
 def in_reading_order(passages: Sequence[Passage]) -> list[Passage]:
@@ -81,8 +96,12 @@ def _completed(reader: PassageReader, passage: Passage) -> Passage:
     return _merge(reader, [passage, *filter(None, functions)])
 
 
+def _gap(first: Passage, second: Passage) -> int:
+    return max(first.start_line, second.start_line) - min(first.end_line, second.end_line) - 1
+
+
 def _are_neighbours(first: Passage, second: Passage) -> bool:
-    gap = max(first.start_line, second.start_line) - min(first.end_line, second.end_line) - 1
+    gap = _gap(first, second)
     # The lines between a notebook's cells are not shown, and would go as blanks.
     return first.path == second.path and gap <= (2 if first.path.endswith(".ipynb") else _GAP_LINES)
 

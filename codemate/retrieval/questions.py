@@ -15,7 +15,8 @@ def wants_overview(question: str) -> bool:
 
 def wants_flow(question: str) -> bool:
     """Whether it asks how something runs. A long report that says "what happens" does not."""
-    return len(question) <= _LOOKED_AT and _matches("flow", question)
+    is_short = len(question) <= _LOOKED_AT
+    return is_short and _matches("flow", question) and not _matches("about_flow", question)
 
 
 def wants_mechanism(question: str) -> bool:
@@ -26,8 +27,9 @@ def wants_mechanism(question: str) -> bool:
 def subject_of(question: str) -> str:
     """A question about flow, without the words that only ask for an explanation."""
     filler = "|".join(table("flow")["filler"].split())
-    alone = rf"(?<![\w.:`#>])(?:{filler})(?![\w(`]|[.:]+\w)"
-    subject = re.sub(alone, "", question, flags=re.IGNORECASE | re.ASCII)
+    # A capital in mid-sentence marks a name.
+    word = rf"(?:{filler}|(?:^|(?<=[.?!] ))(?i:{filler}))"
+    subject = re.sub(rf"(?<![\w.:`#>/]){word}(?![\w(`/]|[.:]+\w)", "", question, flags=re.ASCII)
     return subject if re.search(r"\w", subject) else question
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from codemate.errors import CodemateError
 from codemate.retrieval.chunking.roles import Role
-from codemate.retrieval.chunking.source import chunk_key, chunk_text, read_lines
+from codemate.retrieval.chunking.source import chunk_key, chunk_text, masked_text, read_lines
 from codemate.retrieval.passage import Passage
 from codemate.retrieval.ranking.features import Neighbours, QueryFeatures
 from codemate.retrieval.ranking.model import RankingModel
@@ -22,7 +22,7 @@ from codemate.retrieval.results import SearchResult
 from codemate.retrieval.store.arrays import Array
 from codemate.retrieval.store.snapshot import Snapshot
 from codemate.retrieval.vectors.inputs import chunk_input
-from codemate.workspace.secrets import mask, redact
+from codemate.workspace.secrets import redact
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -127,7 +127,7 @@ class PassageReader:
 
     def span(self, path: str, start: int, end: int) -> Passage:
         # Files that hold keys are not indexed. This catches the odd password, keeping lines whole.
-        return Passage(path, start, end, mask(chunk_text(self.lines(path), start, end), path))
+        return Passage(path, start, end, masked_text(path, self.lines(path), start, end))
 
     def model_input(self, chunk: int) -> str:
         """What the embedding model is given for a chunk. Empty if it has been edited since."""
@@ -139,7 +139,7 @@ class PassageReader:
             != self.snapshot.column("chunk.key")[chunk]
         ):
             return ""
-        return chunk_input(passage.path, passage.symbol, redact(text))
+        return chunk_input(passage.path, passage.symbol, redact(passage.text))
 
     def _row(self, table: str, row: int, file: int, symbol: str) -> Passage | None:
         path = self.snapshot.paths[file]

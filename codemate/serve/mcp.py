@@ -23,6 +23,7 @@ from codemate.workspace.text import encodable, printable
 Result = TypeVar("Result")
 
 _PASSAGES = 8
+_SEARCH_TOKENS = 8_000
 _MEMORIES = 20
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _WRITES = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
@@ -53,7 +54,8 @@ def build_server(project: Project, index: Index, memories: Memories) -> MCPServe
         """Find the passages of the repository that best match a query, with their line numbers."""
         if not query.strip():
             raise ToolError("The query is empty. Say what to look for.")
-        found = await _blocking(index.search, query, _PASSAGES, _within(project, path))
+        under = _within(project, path)
+        found = await _blocking(index.search_whole, query, _PASSAGES, under, _SEARCH_TOKENS)
         text = "\n\n".join(passage.numbered() for passage in found) or "Nothing matches."
         passages = [passage.to_json() | {"path": encodable(passage.path)} for passage in found]
         return _result(text, {"passages": passages})

@@ -50,7 +50,7 @@ _ASSIGNED = r"""
 _PAIRED = r"""
     (?: (?P<password> pass(?:word|wd|phrase)? | pwd ) | secret | token | key )
     (?: ["']? ,? \s{1,40}+ ["']?(?P<field> value )["']? [:=]\ ?
-      | ["'] ,\ ? (?:default=)? (?=["'])
+      | ["'] ,\s{0,40}+ (?:default=)? (?=["'])
       | ["']? (?: :?\ (?:&(?:'static\ )?str|string|\[\]byte) )? \ ?[:=]\ ?
       | \ {1,40}+ )
     (?= ["'`]? (?P<value> [\w+/.!@#$%^*-]{6,500}+ ={0,2} ) (?! [(\[:] ) )

@@ -39,3 +39,8 @@ def test_under_an_answer_the_cited_sources_are_listed_and_the_rest_folded():
     assert "src/shop/cart.py:40-50   2 more" in drawn(entry) and "app.py" not in drawn(entry)
     entry.expanded = True
     assert drawn(entry).index(":40-50") < drawn(entry).index("app.py")
+
+
+def test_a_citation_belongs_to_the_longest_path_that_it_ends_in():
+    root, inner = Passage("utils.py", 1, 9, ""), Passage("pkg/utils.py", 1, 9, "")
+    assert split_cited("See pkg/utils.py:3.", [root, inner]) == ([inner], [root])

@@ -20,12 +20,15 @@ PROJECT = dict.fromkeys(["src/retry.ts", "dist/app.js", "lib/retry.js"], RETRY)
         ("src/menu.ts", "src/menu.js"),
         ("style/site.scss", "style/site.css"),
         ("shop/cart.py", "build/lib/shop/cart.py"),
+        ("app.py", "build/lib/app.py"),
+        ("app.py", "vendor/app.py"),
+        ("src/index.js", "lib/index.js"),
         ("src/shop/cart.py", "vendor/old/shop/cart.py"),
         ("include/json/json.hpp", "single_include/json/json.hpp"),
     ],
 )
 def test_a_copy_is_told_from_its_source(source, copy):
-    assert find_copies([source, copy]) == {copy}
+    assert find_copies([source, copy], lambda path: {"the same"}) == {copy}
 
 
 @pytest.mark.parametrize(
@@ -37,10 +40,18 @@ def test_a_copy_is_told_from_its_source(source, copy):
         ["src/util.c", "deps/lua/util.c"],
         ["index.js", "index.d.ts", "index.mjs"],
         ["build/release.js", "src/app.js"],
+        ["src/lib/auth/index.ts", "src/auth/index.ts"],
+        ["app/deps/db/session.py", "app/db/session.py"],
     ],
 )
 def test_source_in_a_folder_with_such_a_name_is_no_copy(files):
-    assert find_copies(files) == set()
+    assert find_copies(files, lambda path: {path}) == set()
+
+
+def test_a_namesake_is_told_from_a_copy_by_what_it_defines(index_of):
+    other = "export function login() {\n  retryRequest(3);\n}\n"
+    files = {"src/lib/a/b.ts": RETRY, "src/a/b.ts": other, "vendor/x/a/b.ts": other}
+    assert sorted(paths(index_of(files), "retryRequest")) == ["src/a/b.ts", "src/lib/a/b.ts"]
 
 
 def test_copies_are_not_found_sent_or_listed_beside_their_source(index_of):

@@ -91,8 +91,9 @@ async def _explicit(
     if model and (whole := await asyncio.to_thread(context.whole, tokens)):
         return Retrieved(tuple(whole))
     # An agent that gave its own query has chosen its terms already.
+    is_clear = _is_clear(found) or (questions.wants_flow(question) and context.names_code())
     if not request.query and (
-        terms := await _better_terms(question, found, model, conversation, emit)
+        terms := await _better_terms(question, model, conversation, emit, is_clear=is_clear)
     ):
         _, context = await asyncio.to_thread(_search, index, f"{terms} {question}", request.under)
     if model is None and not questions.wants_flow(question):
@@ -113,15 +114,16 @@ async def _automatic(index: Index, message: str, tokens: int) -> Retrieved:
 
 async def _better_terms(
     question: str,
-    found: Sequence[SearchResult],
     model: ChatModel | None,
     conversation: Conversation,
     emit: Emit,
+    *,
+    is_clear: bool,
 ) -> str:
     """Words to add when the question's own cannot find the code. Only then is the model asked."""
     earlier = [message.text for message in conversation.messages[:-1] if message.role == "user"]
     follows = bool(earlier) and questions.is_follow_up(question)
-    is_foreign = questions.is_foreign(question) and not _is_clear(found)
+    is_foreign = questions.is_foreign(question) and not is_clear
     if questions.wants_overview(question) or not (follows or is_foreign):
         return ""
     if model:

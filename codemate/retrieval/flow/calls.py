@@ -103,7 +103,7 @@ class CallGraph:
         calls = []
         for form in self.overloads(routine):
             code = self.own_code(form)
-            heading = syntax.signature_length(code) if len(code) > 1 else 0
+            heading = syntax.signature_length(code, routine.name) if len(code) > 1 else 0
             calls += self.calls_in(code[heading:], form.start + heading, form)
             inner = (self.overloads(one)[0] for one in self.inside(form))
             calls += [CallSite(one, one.start, _UNCALLED, one.name) for one in inner]

@@ -38,7 +38,7 @@ def shorten(
 
 
 def signature_of(graph: CallGraph, routine: Routine) -> list[Passage]:
-    length = signature_length(graph.own_code(routine))
+    length = signature_length(graph.own_code(routine), routine.name)
     return _passages(
         graph, routine, range(routine.start, min(routine.start + length, routine.end + 1))
     )
@@ -56,7 +56,7 @@ def _skeleton(
     for number, line in ((number, code[number]) for number in worths):
         worths[number] += 0.5 if _HANDS_ON.search(line) or own_name.search(line) else 0
         worths[number] *= 0.2 if _GUARD.search(line) else 1
-    kept = set(range(routine.start, routine.start + signature_length([*code.values()])))
+    kept = set([*code][: signature_length([*code.values()], routine.name)])
     room += len(kept)
     for number in sorted(worths, key=lambda number: -worths[number]):
         if len(kept) < room:

@@ -10,6 +10,8 @@ _HASH_PROSE = re.compile(
     rf"""\#[^\n]* | "{{3}}.*?"{{3}} | '{{3}}.*?'{{3}} | {_QUOTED}""", re.X | re.S
 )
 _SLASH_PROSE = re.compile(rf"//[^\n]* | /\*.*?\*/ | {_QUOTED}", re.X | re.S)
+_BACKTICKS = frozenset({"go", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"})
+_BACKTICK_PROSE = re.compile(rf"{_SLASH_PROSE.pattern} | `(?:\\`(?![,)])|[^`])*+`", re.X | re.S)
 _REFERENCE = re.compile(
     r"""(?: (?P<receiver>[\w$]*) (?:\(\))? [?!]? \s* (?P<dot>\.|::|->) )?
         (?<![\w$]) (?P<name>[A-Za-z_$\#][\w$]*+) (?!\.\w|::\w|->)
@@ -34,19 +36,28 @@ def code_lines(lines: Sequence[str], suffix: str) -> list[str]:
     """The lines with comments and docstrings blanked, and strings emptied."""
 
     def blank(match: re.Match[str]) -> str:
-        is_prose = match[0].startswith(("#", "/", '"""', "'''"))
-        return ("" if is_prose else '""') + "\n" * match[0].count("\n")
+        if match[0].startswith(("#", "/")) or _is_docstring(match):
+            return "\n" * match[0].count("\n")
+        embedded = r"\$\{([^{}]*)\}" if match[0].startswith("`") else "(?!)"
+        rows = (" ".join(['""', *re.findall(embedded, row)]) for row in match[0].split("\n"))
+        return "\n".join(rows)
 
-    pattern = _HASH_PROSE if suffix in _HASH_COMMENTS else _SLASH_PROSE
+    slashed = _BACKTICK_PROSE if suffix in _BACKTICKS else _SLASH_PROSE
+    pattern = _HASH_PROSE if suffix in _HASH_COMMENTS else slashed
     return pattern.sub(blank, "\n".join(lines)).split("\n")
+
+
+def _is_docstring(string: re.Match[str]) -> bool:
+    """Whether triple quotes stand alone, and are no argument and no value."""
+    if not string[0].startswith(('"""', "'''")):
+        return False
+    before = string.string[max(string.start() - 200, 0) : string.start()].rstrip("rRuU")
+    return not before.rpartition("\n")[2].strip() and not before.rstrip().endswith(("(", ",", "="))
 
 
 def references(code: Sequence[str], first_line: int, suffix: str) -> Iterator[Reference]:
     text, line, counted = "\n".join(code), first_line, 0
-    is_ruby = suffix in (
-        "rb",
-        "rake",
-    )  # Its calls need no brackets, and its names may end in a mark.
+    is_ruby = suffix in ("rb", "rake")  # Calls need no brackets, and names may end in a mark.
     for match in _REFERENCE.finditer(text):
         line += text.count("\n", counted, match.start("name"))
         counted = match.start("name")
@@ -65,15 +76,13 @@ def declared_types(code: Sequence[str], variable: str) -> frozenset[str]:
     return frozenset([*re.findall(after, text), *re.findall(before, text)])
 
 
-def signature_length(code: Sequence[str]) -> int:
+def signature_length(code: Sequence[str], name: str) -> int:
     """How many of a definition's lines it takes to close the brackets after its name."""
-    depth = 0
-    for count, line in enumerate(code[:_LONGEST_SIGNATURE], 1):
+    heading, depth = code[:_LONGEST_SIGNATURE], 0
+    named = next((count for count, line in enumerate(heading, 1) if name in line), 1)
+    for count, line in enumerate(heading, 1):
         depth += line.count("(") - line.count(")")
-        if (
-            depth <= 0
-            and not line.lstrip().startswith(("@", "["))
-            and not line.endswith((",", "<"))
-        ):
+        goes_on = line.lstrip().startswith(("@", "[")) or line.endswith((",", "<"))
+        if count >= named and depth <= 0 and not goes_on:
             return count
     return 1

@@ -71,7 +71,7 @@ def called_signatures(
     """The signatures of the functions that `callers` surely call, and that `sent` does not hold."""
     graph, snapshot = CallGraph(reader, files), reader.snapshot
     called: dict[Routine, None] = {}
-    for passage in callers:
+    for passage in (one for one in callers if one.path in snapshot.numbers):  # Or just deleted.
         file = snapshot.numbers[passage.path]
         lines = range(passage.start_line, passage.end_line + 1)
         holders = dict.fromkeys(snapshot.function_at(file, line) for line in lines)

@@ -7,7 +7,7 @@ relevance can be reached, and the steps are what lies on the way.
 import heapq
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache
 
@@ -131,6 +131,9 @@ class Tracer:
         scale = _UNNAMED_SHARE if entries else 1.0
         best = (graph.routine(int(one)) for one in top(self._symbol_relevances, _CANDIDATES))
         candidates = [*dict.fromkeys(graph.overloads(one)[0] for one in best if not one.is_test)]
+        if entries:
+            below = {routine for entry in entries for routine in self._reach(entry)}
+            candidates = [one for one in candidates if self._bears_on(one, below)]
         reached: dict[Routine, float] = defaultdict(float)
         first_gain, added = 0.0, list(entries)
         while len(entries) < _ENTRIES and candidates:
@@ -143,6 +146,12 @@ class Tracer:
             added = [candidates.pop(int(np.argmax(gains)))]
             entries.setdefault(added[0], scale * (max(gains) / first_gain) ** 0.5)
         return entries
+
+    def _bears_on(self, candidate: Routine, path: Set[Routine]) -> bool:
+        """Whether it leads into `path`, or has a word of the question."""
+        chunk = self._snapshot.symbol_chunks[candidate.symbol]
+        is_matched = self._features.chunk_title_scores[chunk] > 0
+        return bool(is_matched) or not path.isdisjoint(self._reach(candidate))
 
     def _gain(self, entry: Routine, reached: Mapping[Routine, float]) -> float:
         gain = sum(

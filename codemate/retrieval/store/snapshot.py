@@ -156,7 +156,14 @@ class Snapshot:
     @cached_property
     def copies(self) -> Array:
         """The live files that are built or vendored copies of others."""
-        return np.array(sorted(self.numbers[path] for path in find_copies(self.numbers)), int)
+
+        def content(path: str) -> set[int]:
+            file = self.numbers[path]
+            defined = self.column("symbol.term")[list(self.symbols_of(file))]
+            return set(defined.tolist()) or {int(self.column("file.bytes")[file])}
+
+        found = find_copies(self.numbers, content)
+        return np.array(sorted(self.numbers[path] for path in found), int)
 
     @cached_property
     def chunk_files(self) -> Array:

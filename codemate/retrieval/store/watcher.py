@@ -43,6 +43,7 @@ class Watcher:
         self._folders: dict[int, str] = {}  # By watch. Each ends in a slash, but the root.
         self._checkouts = [""]  # The root, and its submodules.
         self._rules: list[int] = []
+        self._excludes: list[Path] = []  # The file that `core.excludesFile` names.
         self._is_complete = False
         self._is_possible = sys.platform == "linux" and project.git_folder is not None
 
@@ -72,6 +73,9 @@ class Watcher:
         if not self._is_possible:
             return
         try:
+            setting = ("config", "-z", "--type=path", "--default=", "core.excludesFile")
+            named = split_paths(run_git(self._project.root, *setting))
+            self._excludes = [self._project.root / name for name in named if name]
             self._watch(self._folders_of(paths))
         except (OSError, GitError) as error:
             log.info("Scanning the files at each search: %s", error)
@@ -153,12 +157,8 @@ class Watcher:
         """The state of the files outside the tree that decide what git lists."""
         root, shared = self._project.root, self._project.git_folder or self._project.root
         settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        files = [
-            shared / "index",
-            shared / "info/exclude",
-            shared / "config",
-            settings / "git/ignore",
-        ]
+        files = [shared / "index", shared / "info/exclude", shared / "config", *self._excludes]
+        files += [settings / "git/ignore", settings / "git/config", Path.home() / ".gitconfig"]
         files += [root / checkout / ".git/index" for checkout in sorted(self._checkouts)]
         files += sorted([*shared.glob("worktrees/*/index"), *shared.glob("modules/*/index")])
         return [_modified(file) for file in files]

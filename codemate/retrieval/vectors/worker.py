@@ -7,7 +7,7 @@ import numpy as np
 
 from codemate.models.embeddings.backends import is_hosted
 from codemate.models.embeddings.embedder import Embedder, open_embedder
-from codemate.retrieval.chunking.source import chunk_key, chunk_text, read_lines
+from codemate.retrieval.chunking.source import chunk_key, chunk_text, masked_text, read_lines
 from codemate.retrieval.vectors.inputs import chunk_input
 from codemate.retrieval.vectors.store import VectorStore
 from codemate.runtime.worker import Listener, Report, serve
@@ -31,9 +31,9 @@ def run(job: Report, note: Listener) -> Report:
     for path, chunks in job["files"].items():
         lines = read_lines(Path(job["root"]), path)
         for key, start, end, symbol in chunks:
-            text = chunk_text(lines, start, end)
             # A chunk that has been edited since it was indexed waits for the next round.
-            if chunk_key(path, symbol, text) == key:
+            if chunk_key(path, symbol, chunk_text(lines, start, end)) == key:
+                text = masked_text(path, lines, start, end)
                 inputs[key] = chunk_input(path, symbol, redact(text))
     if inputs:
         vectors = embedder.embed(list(inputs.values()))

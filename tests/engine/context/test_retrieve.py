@@ -165,3 +165,10 @@ async def test_the_index_command_reports_pauses_and_rebuilds(start):
 )
 def test_only_questions_that_lean_on_earlier_turns_are_follow_ups(question, follows):
     assert questions.is_follow_up(question) is follows
+
+
+async def test_a_chinese_question_about_a_named_function_makes_no_extra_call(start, large):
+    write_files(large, {"flow.py": "def checkout():\n    pay()\n\n\ndef pay():\n    sleep()\n"})
+    assistant = start("好。")
+    sent = sources(await send(assistant, "@workspace checkout 的调用链是什么？"))
+    assert (sent[0].path, len(assistant.session.model.requests)) == ("flow.py", 1)

@@ -2,7 +2,7 @@ import pytest
 
 from codemate.engine.context.retrieve import select_code
 from codemate.retrieval import questions
-from codemate.retrieval.flow.syntax import code_lines
+from codemate.retrieval.flow.syntax import code_lines, signature_length
 from codemate.retrieval.packing import cost
 
 # In each, `convert` calls `read_pages` and then `Writer.emit`, which calls `flush_all`.
@@ -149,3 +149,48 @@ def test_names_in_comments_and_strings_are_not_code():
 )
 def test_other_questions_are_not_taken_to_be_about_flow(question):
     assert not questions.wants_flow(question)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "line"),
+    [("ts", "use(`${base}/*`, guard); mount(app);"), ("go", "use(`/static/*path`); mount(app)")],
+)
+def test_a_backtick_string_opens_no_comment(suffix, line):
+    code = code_lines([line, "listen(app)", "/* gone */"], suffix)
+    assert ("mount(app)" in code[0], code[1:]) == (True, ["listen(app)", ""])
+
+
+def test_a_long_string_is_code_unless_it_is_a_docstring():
+    lines = ["def save():", '    """Saves."""', '    run("""', "    INSERT", '    """)']
+    assert [bool(line.strip()) for line in code_lines(lines, "py")] == [1, 0, 1, 1, 1]
+
+
+def test_a_signature_goes_on_to_its_name():
+    assert signature_length(["static int", "read_block(int a)", "{"], "read_block") == 2
+
+
+@pytest.mark.parametrize(
+    ("question", "is_flow"),
+    [
+        ("Guide me through the checkout", True),
+        ("X を呼ぶとどうなりますか？", True),
+        ("X 是怎么被调用的？", True),
+        ("where is the OAuth device flow token stored?", False),
+        ("how do I convert from bytes to str here?", False),
+        ("tests for the login flow", False),
+    ],
+)
+def test_naming_a_flow_is_not_asking_about_one(question, is_flow):
+    assert questions.wants_flow(question) == is_flow
+
+
+@pytest.mark.parametrize("subject", ["Pipeline", "src/pipeline/chain.py"])
+def test_a_name_that_is_also_an_ordinary_word_stays_in_the_subject(subject):
+    assert questions.subject_of(f"Walk me through {subject}").split() == ["me", "through", subject]
+
+
+@pytest.mark.parametrize("question", ["convert 解析文档的流程是什么？", "convert 的调用链是什么？"])
+def test_the_path_holds_only_what_bears_on_the_named_function(index_of, question):
+    index = index_of(PROGRAMS["python"] | {"app/other.py": "def run():\n    tick()\n"})
+    sent = select_code(index, question, 60_000)
+    assert names(sent) == ["convert", "read_pages", "emit", "flush_all"]

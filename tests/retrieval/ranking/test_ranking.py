@@ -11,6 +11,7 @@ from codemate.retrieval.ranking.query import read_query
 from codemate.retrieval.ranking.ranker import describe_signal
 from codemate.retrieval.ranking.signals import SIGNALS, VECTOR_SIGNALS
 from codemate.retrieval.ranking.signals.passages import PASSAGE_SIGNALS
+from codemate.retrieval.search import PassageReader
 from tests.support.repos import commit_all, write_files
 from tests.support.searching import paths
 
@@ -138,3 +139,9 @@ def test_a_huge_query_is_cut_to_its_ends():
     query = read_query("first " + "a/" * 2_000_000 + " last")
     assert {"first", "last"} <= set(query.words)
     assert len(query.text) < 30_000
+
+
+def test_a_password_is_hidden_in_a_passage_that_starts_below_its_name(index_of):
+    index = index_of({"k.yaml": "env:\n- name: DB_PASSWORD\n  value: Zx8kQ2mN7pL4vB9cR1tY\n"})
+    reader = PassageReader(index.project.root, index.snapshot())
+    assert reader.span("k.yaml", 3, 3).text == "  value: [redacted]"

@@ -84,3 +84,13 @@ def test_on_a_network_disk_every_search_scans(index, scans, monkeypatch):
     for _ in range(5):
         index.snapshot()
     assert len(scans) == 5
+
+
+def test_a_change_to_the_users_own_ignore_file_shows(watched, repo, tmp_path):
+    (rules := tmp_path / "ignored").touch()
+    git(repo, "config", "core.excludesFile", str(rules))
+    write_files(repo, {"private.py": NEW})
+    for _ in range(3):
+        assert paths(watched, "voucher") == ["private.py"]
+    rules.write_text("private.py\n")
+    assert paths(watched, "voucher") == []
