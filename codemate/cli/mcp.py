@@ -20,10 +20,11 @@ from codemate.runtime.logs import start_logging
 from codemate.settings.files import project_config, user_config
 from codemate.settings.live import LiveSettings, open_settings
 from codemate.tools.mcp.editing import add_servers, remove_server
-from codemate.tools.mcp.sources import is_codemate, other_tools_files, read_servers
+from codemate.tools.mcp.sources import is_codemate, other_tools_files, own_servers
 from codemate.workspace.text import printable
 
 if TYPE_CHECKING:
+    from codemate.tools.mcp.config import OAuthConfig
     from codemate.tools.mcp.server import McpServer
     from codemate.tools.mcp.servers import McpServers
 
@@ -86,6 +87,8 @@ def add(
     entry = {key: value for key, value in entry.items() if value}
     settings = _open()
     _check(entry, settings)
+    if is_project and (problem := _not_for_the_repository(name, entry)):
+        raise CodemateError(problem)
     path = _file(settings, is_project)
     if not add_servers(path, {name: entry}):
         raise CodemateError(
@@ -126,7 +129,7 @@ def remove(name: str, *, is_project: bool) -> None:
     from codemate.tools.mcp.servers import configured_servers
 
     settings = _open()
-    server = configured_servers(settings).get(name)
+    server, address = configured_servers(settings).get(name), _signs_in_at(settings, name)
     files = (
         [_file(settings, True)] if is_project else [_file(settings, False), _file(settings, True)]
     )
@@ -140,10 +143,10 @@ def remove(name: str, *, is_project: bool) -> None:
         raise CodemateError(f"{files[0]} has no server {name}.", "`codemate mcp list` names them.")
     _say(f"Removed {name} from {path}.")
     in_use = [other.config.url for other in configured_servers(_open()).values() if other.config]
-    if server and server.config and server.config.oauth and server.config.url not in in_use:
+    if address and address[0] not in in_use:
         from codemate.tools.mcp.oauth import sign_out
 
-        if asyncio.run(sign_out(server.config.url, server.config.oauth)):
+        if asyncio.run(sign_out(*address)):
             _say("Its tokens are deleted.")
 
 
@@ -165,7 +168,12 @@ def login(name: str) -> None:
 @folder_option
 def logout(name: str) -> None:
     """Revoke and delete a server's tokens."""
-    had_tokens = _with_servers(lambda servers: servers.named(name).sign_out(), name)
+    from codemate.tools.mcp.oauth import sign_out
+
+    if address := _signs_in_at(_open(), name):  # It may be switched off.
+        had_tokens = asyncio.run(sign_out(*address))
+    else:
+        had_tokens = _with_servers(lambda servers: servers.named(name).sign_out(), name)
     _say(f"Signed out of {name}." if had_tokens else f"{name} has no sign-in.")
 
 
@@ -177,9 +185,9 @@ def import_servers(files: tuple[Path, ...], *, is_project: bool) -> None:
     """Copy the servers that you use in other tools, or those in FILES."""
     settings, found, problems = _open(), 0, []
     path = _file(settings, is_project)
-    for file in files or other_tools_files():
+    for file in files or other_tools_files(settings.project):
         try:
-            entries = read_servers(file)
+            entries = own_servers(file, settings.project)
         except CodemateError as error:
             problems.append(str(error))
             continue
@@ -188,6 +196,10 @@ def import_servers(files: tuple[Path, ...], *, is_project: bool) -> None:
             for name, entry in entries.items()
             if isinstance(entry, dict) and not is_codemate(entry)
         }
+        for name, entry in list(usable.items()) if is_project else ():
+            if problem := _not_for_the_repository(name, entry):
+                problems.append(problem)
+                del usable[name]
         added, found = add_servers(path, usable), found + len(usable)
         for name in usable:
             _say(f"Added {name} from {file}." if name in added else f"Kept your own {name}.")
@@ -236,6 +248,23 @@ def _check(entry: Mapping[str, object], settings: LiveSettings) -> None:
         parse_server(entry, settings.project.root, settings().mcp.timeout)
     except UnsetVariableError as error:
         _say(str(error), err=True)
+
+
+def _not_for_the_repository(name: str, entry: Mapping[str, object]) -> str:
+    from codemate.tools.mcp.config import written_secrets
+
+    if not (secrets := written_secrets(entry)):
+        return ""
+    return (
+        f"{name} was not added: it holds a secret ({', '.join(secrets)}), and the project's file "
+        "is for git. Write ${NAME} for a variable, or leave out --project."
+    )
+
+
+def _signs_in_at(settings: LiveSettings, name: str) -> "tuple[str, OAuthConfig] | None":
+    from codemate.tools.mcp.config import oauth_address
+
+    return oauth_address(settings().mcp.servers.get(name), settings.project.root)
 
 
 def _warn_if_ignored(settings: LiveSettings, is_project: bool) -> None:

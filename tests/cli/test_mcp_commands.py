@@ -1,4 +1,5 @@
 import json
+import sys
 import tomllib
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def servers_in(folder):
         "# Mine\n",
         "[MCP] # Mine\nwait = 1\n[tui]\nbell = false\n[MCP.servers.old]\nenabled = false\n",
         "mcp.wait = 1 # Mine\n[tui]\nbell = false\n",
+        'mcp.wait = 1 # Mine\r\nmode = "plan"\r\n',
+        "[mcp] # Mine\nservers.old.enabled = false\nwait = 1\n",
         "mcp = { servers = { old = { enabled = false } } } # Mine\n",
     ],
 )
@@ -45,7 +48,41 @@ def test_a_server_is_added_tried_and_removed_however_the_file_is_laid_out(mcp, b
     assert "笔记" not in mcp("list").stdout
     after = (home / "config.toml").read_text("utf-8")
     assert "# Mine" in after
-    assert tomllib.loads(after).get("tui") == tomllib.loads(before).get("tui")
+    for key in ("tui", "mode", "servers"):
+        assert tomllib.loads(after).get(key) == tomllib.loads(before).get(key)
+    assert (b"\r\n" in (home / "config.toml").read_bytes()) == ("\r\n" in before)
+
+
+def test_removing_a_server_keeps_the_comments_on_what_follows(mcp):
+    rest = "# Off, as it costs.\n[memory]\nauto = false\n"
+    home = user_files({"config.toml": f'[mcp.servers.a]\ncommand = "a"\n\n{rest}'})
+    mcp("remove", "a")
+    assert (home / "config.toml").read_text("utf-8") == rest
+
+
+def test_a_secret_is_not_written_into_the_repository(mcp, repo, tmp_path):
+    entries = {
+        "plain": {"command": "a", "env": {"API_KEY": "${KEY}"}},
+        "keyed": {"command": "a", "env": {"API_KEY": "h8Yq3NnV7cWs5JdA"}},
+    }
+    write_files(tmp_path, {"mcp.json": json.dumps({"mcpServers": entries})})
+    with pytest.raises(CodemateError, match=r"keyed was not added.*API_KEY"):
+        mcp("import", "--project", str(tmp_path / "mcp.json"))
+    with pytest.raises(CodemateError, match="X-Auth"):
+        mcp("add", "--project", "b", "https://example.com/mcp", "-H", "X-Auth: h8Yq3NnV7cWs5JdA")
+    assert list(servers_in(repo / ".codemate")) == ["plain"]
+
+
+def test_a_secret_of_an_entry_is_hidden_when_its_server_repeats_it(mcp):
+    script = "import os, sys; sys.exit('rejected ' + os.environ['ACME_API_KEY'])"
+    mcp("add", "acme", "-e", "ACME_API_KEY=w4Rt9NnV7cWs5JdA", "--", sys.executable, "-c", script)
+    assert "rejected [redacted]" in mcp("list").stdout
+
+
+def test_the_servers_that_claude_code_keeps_for_this_project_are_imported(mcp, repo, tmp_path):
+    own = {repo.as_posix(): {"mcpServers": {"notes": {"command": "a"}}}}
+    write_files(tmp_path, {".claude.json": json.dumps({"projects": own})})
+    assert "Added notes" in mcp("import", str(tmp_path / ".claude.json")).stdout
 
 
 def test_a_url_keeps_its_variables_unexpanded_and_a_name_is_not_overwritten(
@@ -117,5 +154,6 @@ def test_a_server_is_signed_in_to_and_its_removal_revokes_the_tokens(mcp, monkey
     assert "Run codemate mcp login notes" in mcp("list").stdout
     assert "Signed in to notes" in mcp("login", "notes").stdout
     assert "ready. 3 tools, 1 prompt, 2 resources." in mcp("list").stdout
+    user_files({"config.toml": f'[mcp.servers.notes]\nurl = "{issuer.url}"\nenabled = false\n'})
     assert "tokens are deleted" in mcp("remove", "notes").stdout
     assert (issuer.access, TokenFile().place(issuer.url)) == ({}, "")

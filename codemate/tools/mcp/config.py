@@ -6,9 +6,11 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from io import StringIO
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -23,10 +25,13 @@ from pydantic import (
 )
 
 from codemate.errors import CodemateError
+from codemate.workspace.secrets import find_secret, is_secret_variable, register_secret
 from codemate.workspace.text import read_text
 
 _VARIABLE = re.compile(r"\$\{(?:(?:env:)?(\w+|/)|input:([\w.-]+))(?::-([^}]*))?\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_PLACE = re.compile(r"[/~.]|[A-Za-z]:\\|\w+://")  # Where a credential is kept.
+_SHORTEST_SECRET = 8
 _EXPECTED = {
     "args": 'a list, such as ["--flag", "value"]',
     "timeout": "a number of seconds",
@@ -157,7 +162,11 @@ def parse_server(entry: object, root: Path, timeout: float) -> ServerConfig | No
         "exclude_tools": tuple(checked.exclude_tools),
     }
     if not checked.url:
-        return ServerConfig(command=_command(checked, root), env=_env(checked, root), **common)
+        env = _env(checked, root)
+        _register_secrets(env)
+        return ServerConfig(command=_command(checked, root), env=env, **common)
+    secret = checked.oauth.client_secret if isinstance(checked.oauth, OAuthConfig) else ""
+    _register_secrets({**checked.headers, "client_secret": secret})
     if not re.match(r"https?://[^/\s]", checked.url, re.IGNORECASE):
         raise CodemateError("Its url is not a web address.", "Start it with http or https.")
     return ServerConfig(
@@ -167,6 +176,37 @@ def parse_server(entry: object, root: Path, timeout: float) -> ServerConfig | No
         oauth=_oauth(checked),
         **common,
     )
+
+
+def written_secrets(entry: Mapping[str, object]) -> list[str]:
+    """The names of the credentials that stand in `entry` itself, and in no variable."""
+    tables = (table for table in entry.values() if isinstance(table, dict))
+    pairs = ((name, str(value)) for table in tables for name, value in table.items())
+    names = [name for name, value in pairs if "${" not in value and _secret_in(name, value)]
+    return names or list(filter(None, [find_secret(json.dumps(entry, default=str))]))
+
+
+def oauth_address(entry: object, root: Path) -> tuple[str, OAuthConfig] | None:
+    """Where an entry signs in, even if it is switched off or its other variables are not set."""
+    needed = ("url", "httpurl", "serverurl", "oauth", "auth")
+    plain = _with_plain_keys(entry) if isinstance(entry, dict) else {}
+    with suppress(CodemateError):
+        config = parse_server({key: plain[key] for key in needed if key in plain}, root, 1)
+        return (config.url, config.oauth) if config and config.oauth else None
+    return None
+
+
+def _register_secrets(values: Mapping[str, str]) -> None:
+    """A server may repeat them in an error, which the log and the model get."""
+    for secret in filter(None, starmap(_secret_in, values.items())):
+        register_secret(secret)
+
+
+def _secret_in(name: str, value: str) -> str:
+    """The value without a scheme such as "Bearer", if its name says that it is a credential."""
+    is_named = is_secret_variable(name.upper().replace("-", "_")) or "auth" in name.lower()
+    word = value.strip().rpartition(" ")[2]
+    return word if is_named and len(word) >= _SHORTEST_SECRET and not _PLACE.match(word) else ""
 
 
 def _check(entry: dict[str, Any], root: Path) -> _ServerEntry:

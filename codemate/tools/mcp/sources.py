@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from codemate.errors import CodemateError
+from codemate.workspace.assistants import user_folder
 from codemate.workspace.loaders import load_json
+from codemate.workspace.project import Project
 from codemate.workspace.text import read_text
 from codemate.workspace.tomlfile import read_toml
 
@@ -41,19 +43,28 @@ def read_servers(path: Path) -> dict[str, object]:
     }
 
 
-def other_tools_files() -> list[Path]:
+def own_servers(path: Path, project: Project) -> dict[str, object]:
+    """As `read_servers`, with those that Claude Code keeps in its file for this project."""
+    servers = read_servers(path)
+    if path.name == ".claude.json" and isinstance(content := _read_json(path), dict):
+        own = _table(_table(content, "projects"), project.root.as_posix())
+        servers |= _table(own, "mcpServers")
+    return servers
+
+
+def other_tools_files(project: Project) -> list[Path]:
     """The user's own files of other tools, where those declare servers for every project."""
     from platformdirs import user_config_path
 
     home, programs = Path.home(), user_config_path(roaming=True)
     candidates = (
-        home / ".claude.json",
+        Path(os.environ.get("CLAUDE_CONFIG_DIR") or home, ".claude.json"),
         programs / "Claude" / "claude_desktop_config.json",
         programs / "Code" / "User" / "mcp.json",
-        home / ".copilot" / "mcp-config.json",
+        user_folder("copilot", project) / "mcp-config.json",
         home / ".cursor" / "mcp.json",
-        home / ".codex" / "config.toml",
-        home / ".gemini" / "settings.json",
+        user_folder("codex", project) / "config.toml",
+        user_folder("gemini", project) / "settings.json",
         home / ".codeium" / "windsurf" / "mcp_config.json",
         home / ".config" / "opencode" / "opencode.json",
         home / ".config" / "opencode" / "opencode.jsonc",

@@ -29,10 +29,10 @@ class TokenFile:
         self._read: dict[str, str] = {}  # By revision: what the keyring gave.
 
     def get(self, url: str) -> str | None:
-        if url not in self._entries():
-            return None
-        with self._lock():  # Or another codemate could replace the parts while they are read.
-            return self._value(self._entries().get(url))
+        # Not under the lock, as the keyring may wait for its password.
+        entry = self._entries().get(url)
+        value = self._value(entry)
+        return value if self._entries().get(url) == entry else self.get(url)
 
     def place(self, url: str) -> str:
         """Where the tokens for `url` are; empty when there are none."""
