@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import os
-import shutil
 import subprocess
 
 from textual.app import App
 
 from codemate.tui.render.lines import counted
+from codemate.workspace.programs import find_program
 from codemate.workspace.text import encodable, split_lines
 
 # Each program, the variable without which it has no clipboard to reach, and its encoding.
@@ -39,7 +39,7 @@ async def copy(app: App[None], text: str) -> str:
 
 
 def _feed(command: tuple[str, ...], text: str, encoding: str) -> bool:
-    if shutil.which(command[0]) is None:
+    if find_program(command[0]) is None:
         return False
     # No pipes for its output: xclip leaves a child behind that would hold them open.
     quiet = subprocess.DEVNULL

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from textual.app import App, SuspendNotSupported
 
 from codemate.errors import CodemateError
+from codemate.workspace.programs import find_program
 from codemate.workspace.text import encodable, read_text
 
 _TAKE_GOTO = ("code", "code-insiders", "codium", "cursor", "windsurf")
@@ -22,13 +22,13 @@ def editor_command(path: Path, line: int = 0) -> list[str]:
     """`$VISUAL` or `$EDITOR`, told the line in the way that it understands."""
     fallbacks = ("notepad",) if os.name == "nt" else ("nano", "vi")
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR") or ""
-    chosen = chosen.strip() or next(filter(shutil.which, fallbacks), fallbacks[-1])
+    chosen = chosen.strip() or next(filter(find_program, fallbacks), fallbacks[-1])
     try:
-        words = [chosen] if shutil.which(chosen) else shlex.split(chosen, posix=os.name != "nt")
+        words = [chosen] if find_program(chosen) else shlex.split(chosen, posix=os.name != "nt")
     except ValueError as error:
         raise CodemateError(f"EDITOR cannot be read: {error}.", "Check its quotes.") from error
     name = Path(words[0].strip('"')).stem.lower()
-    if (program := shutil.which(words[0].strip('"'))) is None:
+    if (program := find_program(words[0].strip('"'))) is None:
         raise CodemateError(f"The editor {words[0]} was not found.", "Set EDITOR to one you have.")
     place = [str(path)]
     if line and name in _TAKE_GOTO:

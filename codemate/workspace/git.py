@@ -1,10 +1,10 @@
 """Runs git commands. The only module that imports GitPython."""
 
 import os
-import shutil
 from pathlib import Path
 
 from codemate.errors import CodemateError
+from codemate.workspace.programs import find_program
 
 # Without these, even a read-only command may start a program that the repository names.
 _SAFE_OPTIONS = (
@@ -29,14 +29,14 @@ def run_git(folder: Path, *arguments: str, may_fetch: bool = False) -> bytes:
     are for trusted folders only. So is `may_fetch`, which lets a partial clone get what it lacks
     from the remote that the repository names.
     """
-    if shutil.which("git") is None:
+    if (program := find_program("git")) is None:
         raise GitError("git is not installed.", "Install git and put it on the PATH.")
 
     # Git, not Repo: Repo's own readers fail on index version 4 and on reftable.
     from git import Git
 
     status, output, complaint = Git().execute(
-        ["git", "-C", str(folder), *_SAFE_OPTIONS, *arguments],
+        [program, "-C", str(folder), *_SAFE_OPTIONS, *arguments],
         with_extended_output=True,
         with_exceptions=False,
         stdout_as_string=False,

@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import shutil
 import subprocess
 from dataclasses import dataclass
 from functools import cache
@@ -13,6 +12,7 @@ from codemate.errors import CodemateError
 from codemate.models.local.download import cached_folder
 from codemate.models.local.worker import has_local_extra, worker_environment
 from codemate.runtime.worker import WorkerLostError, WorkerProcess
+from codemate.workspace.programs import find_program
 
 CAVEAT = "It is small: good for trying codemate and for simple questions, and often wrong."
 
@@ -166,10 +166,9 @@ def this_machine() -> Machine:
 def _gpu_memory(memory: int) -> int:
     if (platform.system(), platform.machine()) == ("Darwin", "arm64"):
         return memory * 2 // 3  # The share that macOS lets the GPU have.
-    torch, tool = PathFinder.find_spec("torch"), shutil.which("nvidia-smi")
+    torch, tool = PathFinder.find_spec("torch"), find_program("nvidia-smi")
     has_cuda = torch and torch.origin and any(Path(torch.origin).parent.glob("lib/*torch_cuda*"))
-    # Windows also looks in the current folder, which is somebody else's input.
-    if not (has_cuda and tool and Path(tool).is_absolute()):
+    if not (has_cuda and tool):
         return 0
     query = [tool, "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
     try:

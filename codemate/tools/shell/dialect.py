@@ -1,11 +1,13 @@
 """Which shell runs commands, and how to write for it."""
 
+import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+from codemate.workspace.programs import find_program
 
 _BEFORE = (
     "$ProgressPreference = 'SilentlyContinue'; "
@@ -20,11 +22,12 @@ _SINGLE_QUOTES = re.compile("['\u2018-\u201b]")  # PowerShell takes curly ones f
 def posix_shell() -> str | None:
     """None only on Windows without Git's bash, where commands go to PowerShell."""
     if sys.platform != "win32":
-        return shutil.which("bash") or "/bin/sh"
+        return find_program("bash") or "/bin/sh"
     # The bash.exe on the PATH is usually WSL's, which sees other paths and other programs.
-    git = shutil.which("git")
-    beside_git = (folder / "bin" / "bash.exe" for folder in Path(git or "").parents)
-    return next((str(path) for path in beside_git if git and path.is_file()), None)
+    folders = [*Path(find_program("git") or "").parents]
+    folders += [Path(programs, "Git") for programs in filter(None, [os.getenv("PROGRAMFILES")])]
+    shells = (folder / "bin" / "bash.exe" for folder in folders)
+    return next((str(path) for path in shells if path.is_file()), None)
 
 
 def shell_name() -> str:
@@ -71,7 +74,7 @@ def command_line(*commands: Sequence[str]) -> str:
 
 
 def _powershell() -> str | None:
-    return shutil.which("pwsh") or shutil.which("powershell")
+    return find_program("pwsh") or find_program("powershell")
 
 
 def _is_old_powershell() -> bool:

@@ -47,5 +47,7 @@ async def test_words_arrive_as_they_are_and_a_failure_ends_the_line(shell, tmp_p
 )
 def test_windows_without_gits_bash_uses_what_there_is(monkeypatch, installed, name, quoted):
     monkeypatch.setattr(dialect, "posix_shell", lambda: None)
-    monkeypatch.setattr(shutil, "which", lambda name: f"{name}.exe" if name in installed else None)
+    monkeypatch.setattr(
+        dialect, "find_program", lambda name: f"{name}.exe" if name in installed else None
+    )
     assert (dialect.shell_name(), dialect.quote('$a "b" it\'s %c%')) == (name, quoted)
