@@ -14,9 +14,11 @@ _Found = list[tuple[str, str]]  # Names, each with its arguments as JSON text.
 
 _LONGEST_LEAD_IN = 300
 _TAG = re.compile(
-    r"<tool_call>|<function_calls?>|<function=|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>"
+    r"<tool_call>|<tools>(?!.*<tool_call>)|<function_calls?>|<function=|<invoke name="
+    r"|\[TOOL_CALLS\]|<\|python_tag\|>",
+    re.DOTALL,
 )
-_WRAPPERS = re.compile(r"</?(?:tool_call|function_calls?)>|\[TOOL_CALLS\]|<\|\w+\|>")
+_WRAPPERS = re.compile(r"</?(?:tool_call|tools|function_calls?)>|\[TOOL_CALLS\]|<\|\w+\|>")
 _XML_CALL = re.compile(
     r'<(?:function=|invoke name=")([\w.-]+)"?>(.*?)(?:(</(?:function|invoke)>)|\Z)', re.DOTALL
 )
@@ -66,8 +68,8 @@ def _tagged(text: str, offered: Mapping[str, ToolSpec]) -> _Found:
             for name, body, closed in calls
         ]
     found: _Found = []
-    for part in re.split(r"<tool_call>|\[TOOL_CALLS\]", text):
-        body = _WRAPPERS.sub("", part.partition("</tool_call>")[0]).strip()
+    for part in re.split(r"<tool_call>|<tools>|\[TOOL_CALLS\]", text):
+        body = _WRAPPERS.sub("", re.split("</tool_call>|</tools>", part)[0]).strip()
         if named := re.fullmatch(r"([\w-]+)(?:\[ARGS\])?(\{.*)", body, re.DOTALL):
             found.append((named[1], named[2]))
         elif whole := _json_calls(body) or _python_calls(body):
@@ -82,7 +84,8 @@ def _untagged(text: str) -> _Found:
     bare = _FENCE.sub("", text).strip()
     start = re.search(r"\[?\s*\{", bare[:_LONGEST_LEAD_IN])
     if start and not _EXAMPLE.search(bare[: start.start()]):
-        return _json_calls(bare[start.start() :]) or _python_calls(bare)
+        rest = bare[start.start() :]
+        return _json_calls(rest) or _python_calls(bare) or _python_calls(rest)
     return _python_calls(bare)
 
 
@@ -116,10 +119,12 @@ def _json_call(value: object) -> tuple[str, str] | None:
 
 
 def _python_calls(text: str) -> _Found:
-    """`read_file(path="a.py")`, or a list of such calls, and nothing else."""
-    if not re.match(r"\[?\w+\(", text):
+    """`read_file(path="a.py")`, a list of such calls, or JSON in Python's quotes."""
+    if not re.match(r"\[?\w+\(|\{'", text):
         return []
     try:
+        if text.startswith("{"):  # Templates print the tools so, and models follow suit.
+            return [*filter(None, [_json_call(ast.literal_eval(text))])]
         tree = ast.parse(text, mode="eval").body
         found = []
         for call in tree.elts if isinstance(tree, ast.List) else [tree]:

@@ -1,5 +1,7 @@
 """A turn about a change ends with what really happened, whatever the model says."""
 
+from dataclasses import replace
+
 import pytest
 
 from codemate import tool
@@ -236,3 +238,20 @@ def test_a_claim_is_told_from_an_offer_or_a_description(typed, reply, claims):
 )
 def test_a_claim_of_passing_tests_is_recognised(reply, claims):
     assert claims_tests_passed(reply) is claims
+
+
+@pytest.mark.parametrize(
+    ("typed", "weak", "is_urged"),
+    [
+        ("In stats.py, make mean() return 0 for no values.", True, True),
+        ("In stats.py, make mean() return 0 for no values.", False, False),
+        ("What does mean() return?", True, False),
+    ],
+)
+async def test_a_weak_model_asked_for_a_change_is_told_to_call(start, typed, weak, is_urged):
+    assistant = start("Hm.", "Hm.")
+    model = assistant.session.model
+    model.info = replace(model.info, weak=weak)
+    for _ in range(2):
+        await send(assistant, typed)
+    assert ["Call one of" in one.messages[-1].text for one in model.requests] == [is_urged] * 2

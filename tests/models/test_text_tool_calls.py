@@ -26,6 +26,8 @@ def recovered(text):
         f"I will read it. {CALL}",
         f"我来看看。<tool_call>\n{CALL}\n</tool_call>",
         f"<tool_call>{CALL}",
+        repr(json.loads(CALL)),
+        f"<tools>\n{ {'type': 'function', 'function': json.loads(CALL)}!r}\n</tools>\nDone.",
         f"[TOOL_CALLS][{CALL}]",
         f"[TOOL_CALLS]read_file[ARGS]{ARGUMENTS}",
         f'<|python_tag|>{{"name": "read_file", "parameters": {ARGUMENTS}}}<|eom_id|>',

@@ -10,6 +10,7 @@ import platform
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from codemate.engine.claims import asks_for_change
 from codemate.engine.context import shown
 from codemate.engine.context.budget import budget_for, fit
 from codemate.engine.context.compaction import compact_older
@@ -207,6 +208,7 @@ class ContextBuilder(Hook):
             steps=tuple(messages[max(summary.covers, question_at + 1) :]),
             news="" if self.info.small else reminders,
             for_small_model=self.info.small,
+            urging=self._urging(),
         )
 
     # Adding
@@ -235,7 +237,8 @@ class ContextBuilder(Hook):
         }
         new = [part for its_parts in parts.values() for part in its_parts]
         earlier = [one for one in code.retrieved.passages if _length(parts[one]) < _length([one])]
-        notes = question_notes(told, outline, new, earlier, memory.reminder)
+        after = paragraphs(memory.reminder, self._urging())
+        notes = question_notes(told, outline, new, earlier, after)
         sent = await self._known(topics | memory.topics, outline, new)
         self._conversation.annotate(notes, _together(shown.as_stale(changed), sent))
         return None
@@ -332,6 +335,12 @@ class ContextBuilder(Hook):
 
     async def _changed_since_gathered(self) -> list[str]:
         return await asyncio.to_thread(shown.changed_files, self._root, self._gathered or Known())
+
+    def _urging(self) -> str:
+        """Asked for a change, a weak model shows the code and calls nothing, unless it is told."""
+        can_edit = self.info.takes_tools and self._mode.writes and self._tools.get("edit_file")
+        is_due = self.info.weak and can_edit and asks_for_change(self._request.prompt)
+        return prompt(__package__, "call-now") if is_due else ""
 
     def _listed_tools(self, *, keep_unprovided: bool) -> tuple[ToolSpec, ...]:
         """The list only grows, so that going back to a mode or an agent costs no rewrite.

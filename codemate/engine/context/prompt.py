@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from codemate.engine.conversation.sent import Notes
 from codemate.memory.recall.prompt import MemoryPrompt
@@ -27,17 +28,19 @@ class Prompt:
     steps: tuple[Message, ...] = ()  # The replies and results since the question.
     news: str = ""
     for_small_model: bool = False
+    urging: str = ""  # For after the question.
 
     def opening(self) -> list[Message]:
         system = paragraphs(self.instructions, self.memory.rules, self.memory.memories)
         return [Message("system", system), *self.summary_messages()]
 
     def body(self) -> list[Message]:
+        after = paragraphs(self.memory.reminder, self.urging)
         if self.for_small_model and self.passages:
-            notes = Notes(self._short_code(), _spaced(self.memory.reminder))
+            notes = Notes(self._short_code(), _spaced(after))
         else:
             code = (*self.pinned, *self.passages)
-            notes = question_notes(self.news, self.outline, code, (), self.memory.reminder)
+            notes = question_notes(self.news, self.outline, code, (), after)
         return [*self.history, notes.around(self.question), *self.steps]
 
     def messages(self) -> list[Message]:
@@ -68,8 +71,10 @@ class Prompt:
 
     def _short_code(self) -> str:
         """A small model recites outlines and line numbers, and heeds most what it read last."""
-        passages = (*self.pinned, *reversed(self.passages))
-        code = paragraphs(*(f"{one.path}:\n```\n{one.text.rstrip()}\n```" for one in passages))
+        functions = groupby(self.passages, lambda one: (one.path, one.symbol or one.start_line))
+        parts = [[one] for one in self.pinned] + [[*own] for _, own in functions][::-1]
+        texts = ((own[0].path, "\n…\n".join(one.text.rstrip() for one in own)) for own in parts)
+        code = paragraphs(*(f"{path}:\n```\n{text}\n```" for path, text in texts))
         return prompt(__package__, "question-short", code=code) + "\n"
 
 
