@@ -66,6 +66,12 @@ def served_model(chunk: Any) -> str:
     return str(getattr(chunk, "_hidden_params", {}).get("provider_response_model") or "")
 
 
+def own_finish_reason(stream: Any, choice: Any) -> str:
+    """Why the server ended a reply, in its own word. litellm makes "stop" of most."""
+    fields = getattr(choice, "provider_specific_fields", None) or {}
+    return str(fields.get("native_finish_reason") or getattr(stream, FINISH_SIGNS[0], None) or "")
+
+
 def was_finished(stream: Any) -> bool:
     """litellm ends a stream that merely stopped as if the server had said that it was done."""
     return any(getattr(stream, sign, True) for sign in FINISH_SIGNS)

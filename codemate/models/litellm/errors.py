@@ -96,9 +96,10 @@ def _account_error(failure: RequestFailure, endpoint: Endpoint) -> CodemateError
         )
     if failure.status == 401 or (failure.status in (400, 403) and failure.shows("key")):
         return _key_error(failure, endpoint)
-    if failure.status == 403:
+    if failure.status == 403 or failure.shows("barred"):
+        denied = f"{endpoint.label} denied access to {endpoint.bare_model} ({failure.status})"
         return CodemateError(
-            f"{endpoint.label} denied access to {endpoint.bare_model} (403): {failure.said}",
+            f"{denied}: {failure.said}",
             "Check what your key may use, or choose another model with /model.",
         )
     return None
@@ -125,7 +126,8 @@ def _key_error(failure: RequestFailure, endpoint: Endpoint) -> CodemateError:
 def _refused_part(
     failure: RequestFailure, endpoint: Endpoint, *, tools: bool, images: bool
 ) -> CodemateError | None:
-    if failure.status == 429 and not failure.shows("over_the_rate"):
+    is_busy = failure.status in (429, 503, 529) and not failure.shows("over_the_rate")
+    if is_busy or failure.shows("memory") or failure.shows("takes_no_reasoning"):
         return None
     model, another = endpoint.bare_model, "Choose another model with /model."
     if failure.status in (400, 422) and failure.shows("reasoning"):
@@ -133,7 +135,7 @@ def _refused_part(
         return RefusedRequestError(cause, "Use /compact or /clear.", "reasoning")
     if tools and failure.shows("tools") and not failure.shows("some_tools"):
         return RefusedRequestError(f"{model} takes no tools: {failure.said}", another, "tools")
-    if images and failure.shows("images"):
+    if images and failure.shows("images") and not failure.shows("some_images"):
         return RefusedRequestError(f"{model} takes no images: {failure.said}", another, "images")
     if failure.status == 413 or failure.shows("length"):
         named = failure.shows("window")
@@ -170,7 +172,8 @@ def _naming_error(failure: RequestFailure, endpoint: Endpoint) -> CodemateError 
 
 def _server_error(failure: RequestFailure, endpoint: Endpoint) -> CodemateError:
     label, status = endpoint.label, failure.status
-    if status == 429 and failure.shows("daily_quota"):
+    # Groq's day is a sliding one, so its header may name a wait of seconds. Google's never holds.
+    if status == 429 and failure.shows("daily_quota") and not failure.retry_after:
         return CodemateError(f"The daily quota at {label} is used up: {failure.said}", _LATER)
     if status == 429:
         cause = f"{label} is limiting the rate of requests (429): {failure.said}"

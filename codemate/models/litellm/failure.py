@@ -16,6 +16,7 @@ from codemate.workspace.text import printable
 _LONGEST_QUOTE = 320
 _LONGEST_BODY = 100_000
 _SENTENCE_FIELDS = ("error", "message", "Message", "detail", "msg", "errors")
+_ADDITIONS = r"Traceback|Original exception|Handle with `litellm|Received Chunk"
 # These quote the request or the reply, whose words must not be taken for the server's.
 _ECHOES = ("input", "failed_generation", "body", "flagged_input")
 
@@ -128,7 +129,7 @@ def _fields(body: Any, name: str = "") -> Iterator[str]:
 
 def _unwrapped(error: BaseException) -> str:
     """An exception's message without litellm's prefixes and additions."""
-    text = re.split(r"Traceback|Original exception", str(error)[:_LONGEST_BODY])[0]
+    text = re.split(_ADDITIONS, str(error)[:_LONGEST_BODY])[0]
     return re.sub(r"litellm\.\w+:|\b\w+(Exception|Error)( -|:)", "", text).strip()
 
 

@@ -31,7 +31,9 @@ class Quirks:
     renamed_limit: bool = False  # Of max_tokens and max_completion_tokens, it wants the other.
     needs_mistral_rules: bool = False
     needs_room_to_reason: bool = False  # It spent all of a short limit on reasoning.
+    takes_no_reasoning: bool = False  # It streams reasoning, and refuses to have it back.
     most_tools: int = 0
+    longest_description: int = 0  # Of a tool.
     longest_reply: int = 0
     refused_efforts: frozenset[str] = frozenset()
 
@@ -70,12 +72,18 @@ class ChatRequest:
             always_reasons=provider == "deepseek" and bool(self.tools),
             mistral=provider == "mistral" or self.quirks.needs_mistral_rules,
         )
+        for message in wire if self.quirks.takes_no_reasoning else ():
+            message.pop("reasoning_content", None)
         options = {"messages": wire} | self._reasoning(wire)
         if limit := self._limit():
             is_renamed = (provider == "azure") != self.quirks.renamed_limit
             options["max_completion_tokens" if is_renamed else "max_tokens"] = limit
         if self.tools:
-            options["tools"] = [tool_to_wire(tool) for tool in self._listed_tools()]
+            longest = self.quirks.longest_description or None
+            options["tools"] = [
+                tool_to_wire(replace(tool, description=tool.description[:longest]))
+                for tool in self._listed_tools()
+            ]
         if provider == OLLAMA:
             # Ollama cuts a longer prompt without a word, and reloads when `num_ctx` changes.
             window = options["num_ctx"] = self.info.window
@@ -95,6 +103,10 @@ class ChatRequest:
             return replace(quirks, longest_reply=limit // 2), ""
         if failure.shows("needs_mistral_rules") and not quirks.needs_mistral_rules:
             return replace(quirks, needs_mistral_rules=True), ""
+        if failure.shows("takes_no_reasoning") and not quirks.takes_no_reasoning:
+            return replace(quirks, takes_no_reasoning=True), ""
+        if (longest := failure.shows("longest_description")) and not quirks.longest_description:
+            return replace(quirks, longest_description=int(longest[1])), ""
         if (most := failure.shows("most_tools")) and 0 < int(most[1]) < len(self._listed_tools()):
             news = f"{bare} takes {most[1]} tools at most, so the others are left out."
             return replace(quirks, most_tools=int(most[1])), news

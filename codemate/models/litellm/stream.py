@@ -8,8 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from codemate.models.chat import RETRACTION, ModelEvent, ReasoningDelta, Reply, Usage
-from codemate.models.litellm.compat import register_model, served_model, was_finished
+from codemate.models.litellm.compat import (
+    own_finish_reason,
+    register_model,
+    served_model,
+    was_finished,
+)
 from codemate.models.litellm.errors import StalledError, TransientError, endless_reply
+from codemate.models.litellm.failure import matches
 from codemate.models.litellm.request import ChatRequest
 from codemate.models.messages import Message, ToolCall
 from codemate.models.providers.catalog import ModelMetadata
@@ -261,6 +267,8 @@ async def send(
                 served = served or served_model(chunk)
                 for choice in chunk.choices[:1]:
                     finish = choice.finish_reason or finish
+                    if failed := matches("failed_finish", own_finish_reason(response, choice)):
+                        raise TransientError(f"{endpoint.label} gave up its reply: {failed[0]}.")
                     for event in accumulator.add(choice.delta.model_dump(warnings=False)):
                         emit(event)
                 waiting = long_pause if accumulator.may_pause else timeout

@@ -122,8 +122,6 @@ def _with_item_types(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     schema = {word: _with_item_types(part) for word, part in schema.items()}
-    return (
-        schema | {"items": {}}
-        if schema.get("type") == "array" and "items" not in schema
-        else schema
-    )
+    kind = schema.get("type")
+    is_array = "array" in kind if isinstance(kind, list) else kind == "array"
+    return {"items": {}} | schema if is_array else schema

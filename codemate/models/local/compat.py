@@ -22,9 +22,11 @@ def cache_argument(model: Any) -> str:
 def route_hub_requests() -> None:
     """Give the hub's client our proxies and certificates. Call it before a download."""
     import httpx2
-    from huggingface_hub import set_client_factory
+    from huggingface_hub import constants, set_client_factory
     from huggingface_hub.utils._http import hf_request_event_hook
 
+    # Xet has a client of its own, which knows neither of them, nor a mirror.
+    constants.HF_HUB_DISABLE_XET = True
     set_client_factory(
         lambda: httpx2.Client(
             transport=network.transport(httpx2),

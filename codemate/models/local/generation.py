@@ -1,5 +1,6 @@
 """Generates a reply token by token, through transformers."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from codemate.runtime.worker import Listener, Report
 
 _PROMPT_STEP = 256  # Tokens read between two chances to cancel.
 _LEAST_ROOM = 64
+_APART = "\uffff"  # No text holds it.
 _REPEAT_PENALTY = 1.1
 
 _SHORTEST_LOOP = 60  # Fewer repeated tokens may be a table's rule or a row of zeros.
@@ -114,9 +116,10 @@ class Generator:
     def _encode(self, messages: list[dict[str, Any]], tools: list[Any] | None) -> list[int]:
         from jinja2 import TemplateError
 
-        options = {"add_generation_prompt": True, "enable_thinking": False, "return_dict": False}
+        options = {"add_generation_prompt": True, "enable_thinking": False, "tokenize": False}
         try:
-            return list(self._tokenizer.apply_chat_template(messages, tools=tools, **options))
+            text = self._tokenizer.apply_chat_template(_disarmed(messages), tools=tools, **options)
+            return list(self._tokenizer.encode(text.replace(_APART, ""), add_special_tokens=False))
         except TemplateError:
             if messages[0]["role"] != "system":
                 raise
@@ -124,6 +127,13 @@ class Generator:
         system, first, *rest = messages
         joined = first | {"content": f"{system['content']}\n\n{first['content']}"}
         return self._encode([joined, *rest], tools)
+
+
+def _disarmed(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """SmolLM3's template obeys `/think` anywhere in the instructions, as in `src/thinking`."""
+    first, *rest = messages
+    text = re.sub(r"/(?=think|no_think|system_override)", f"/{_APART}", first["content"])
+    return [first | {"content": text}, *rest]
 
 
 def _best(scores: Any, penalised: list[int]) -> int:

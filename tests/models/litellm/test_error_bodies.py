@@ -132,3 +132,16 @@ async def test_a_key_for_the_other_half_of_dashscope_is_pointed_there(serve):
     error = await failure(server, "dashscope/qwen3-coder-plus", key="sk-abcdefgh0123456789")
     assert error.cause.endswith("(401): Incorrect API key provided: …")
     assert "/model qwencloud/" in error.mend
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "told"),
+    [
+        (400, "library/phi4-reasoning:latest does not support tools", "takes no tools"),
+        (503, "Too many tokens in flight", "failed (503)"),
+        (500, "failed to allocate context with size 131072: out of memory", "ran out of memory"),
+        (400, "You have reached your specified API usage limits.", "denied access"),
+    ],
+)
+async def test_a_word_of_another_kind_of_error_does_not_mislead(serve, status, said, told):
+    assert told in (await failure(serve(OpenAI, Refusal(status, said)), max_retries=0)).cause

@@ -239,3 +239,41 @@ async def test_the_length_that_ollama_was_given_is_kept(
     monkeypatch.setenv("OLLAMA_CONTEXT_LENGTH", variable)
     running = {"/api/ps": {"models": [{"name": "coder:7b", "context_length": loaded}]}}
     assert (await model_at(serve(Ollama, pages=running)).describe()).window == window
+
+
+async def test_a_gateway_that_takes_no_reasoning_back_refuses_it_once(serve):
+    server = serve(Groq, Answer("One.", reasoning="Hm."), "Two.")
+    model = model_at(server, "openai/own")
+    history = [*QUESTION, (await ask(model)).reply.message, Message("user", "And?")]
+    assert [(await ask(model, history)).shown() for _ in range(2)] == ["Two."] * 2
+    assert len(server.chats) == 4
+
+
+async def test_a_description_is_cut_to_the_length_that_the_server_names(serve):
+    said = (
+        "Invalid 'tools[0].function.description': string too long. Expected a string with "
+        "maximum length 1024, but got a string with length 2000 instead."
+    )
+    server = serve(OpenAI, Refusal(400, said, code="string_above_max_length"), "Fine.")
+    await ask(model_at(server), tools=[ToolSpec("think", "x" * 2_000, PATH)])
+    assert len(server.chats[-1].body["tools"][0]["function"]["description"]) == 1_024
+
+
+class GivingUp(OpenAI):
+    def chunk(self, delta, finish=None):
+        gives_up = finish and len(self.chats) == 1
+        return super().chunk(delta, "insufficient_system_resource" if gives_up else finish)
+
+
+class Malformed(Gemini):
+    def chunk(self, parts, **ending):
+        fails = ending and len(self.chats) == 1
+        return super().chunk(
+            parts, **{"finishReason": "MALFORMED_FUNCTION_CALL"} if fails else ending
+        )
+
+
+@pytest.mark.parametrize("kind", [GivingUp, Malformed])
+async def test_a_reply_that_the_server_gave_up_is_asked_for_again(serve, kind):
+    streamed = await ask(model_at(serve(kind, "I will", "Done.")))
+    assert (streamed.shown(), len(streamed.retries)) == ("Done.", 1)
