@@ -27,8 +27,10 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/.$(if $(filter 0,$(LOCAL)),core,local)
 	@$(BIN)/codemate -C "$(DIR)" $(ARGS)
 
-test: lint .venv/mcp-time/.installed .venv/mcp-node/.installed
-	$(BIN)/python -m pytest -q -n auto --maxprocesses 4
+# Tests wait on their child processes, so two cores take three workers.
+test: .venv/pyvenv.cfg
+	@$(MAKE) --no-print-directory -j2 lint .venv/mcp-time/.installed .venv/mcp-node/.installed
+	$(BIN)/python -m pytest -q -n 3
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from zlib import crc32
 
 import numpy as np
@@ -11,6 +12,7 @@ from benchmarks.retrieval.cases import Case
 from benchmarks.retrieval.checkouts import root_of
 from benchmarks.retrieval.frozen import frozen_cases, frozen_snapshot
 from benchmarks.retrieval.mining import mine, naming_cases
+from codemate.retrieval import ranking
 from codemate.retrieval.ranking.candidates import Candidates
 from codemate.retrieval.ranking.features import QueryFeatures
 from codemate.retrieval.ranking.model import length_shares
@@ -38,7 +40,8 @@ class Choice:
 def choices(groups, options):
     """The choices of files and of passages, for the cases of `groups` and for mined ones."""
     files, passages = [], []
-    measured = options.work / f"choices-{crc32(repr([*SIGNALS, *PASSAGE_SIGNALS]).encode()):x}"
+    code = b"".join(map(Path.read_bytes, sorted(Path(ranking.__file__).parent.rglob("*.py"))))
+    measured = options.work / f"choices-{crc32(code + repr(groups).encode()):x}"
     for repo in dict.fromkeys(repo for repo, _, _ in groups):
         name, own = repo.replace("/", "+"), [group for group in groups if group[0] == repo]
         mined = kept(options.work / "mined" / f"{name}.pickle", _mined, own, options)

@@ -17,7 +17,7 @@ def write_files(root, files):
 
 def commit_all(root, subject="Change files"):
     git(root, "add", "-A")
-    git(root, "commit", "-q", "--allow-empty", "-m", subject)
+    git(root, "-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", subject)
 
 
 def make_repo(root, files, *, commit=True):
