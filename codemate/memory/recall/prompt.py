@@ -245,10 +245,7 @@ def _to_repeat(request: str, ranked: Sequence[Ranked]) -> list[Memory]:
     fitting = (one for one in candidates if _may_apply(_languages(one.memory.text), asked))
     preferences = list(islice(fitting, _REPEATED))
     if preferences and preferences[0].relevant:
-        least = _NEARLY * preferences[0].score
-        preferences = [
-            p for p in preferences if p.score >= least or asked & _languages(p.memory.text)
-        ]
+        preferences = [one for one in preferences if one.score >= _NEARLY * preferences[0].score]
     return [one.memory for one in preferences]
 
 
