@@ -45,8 +45,8 @@ test-live: .venv/.dev
 # `-X utf8` is for the tests' own files: the programs that they start keep the code page.
 test-windows: SHELL := bash
 test-windows: .venv/windows/.installed
-	set -o pipefail; tests/windows/python.sh -X utf8 -m pytest -q -rfEs -p tests.windows.plugin $(TESTS) \
-		</dev/null 2>&1 | cat
+	set -o pipefail; tests/windows/python.sh -X utf8 -m pytest -q -rfEs -n 2 -p tests.windows.plugin \
+		$(TESTS) </dev/null 2>&1 | cat
 
 test-installs: .venv/.uv
 	$(BIN)/python -m tests.support.installs

@@ -1,5 +1,6 @@
 """`codemate search` and `codemate index`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,6 +13,7 @@ from codemate.cli.progress import mention_vectors, progress_bars
 from codemate.errors import CodemateError
 from codemate.retrieval.index import Index
 from codemate.retrieval.results import SearchResult
+from codemate.runtime import collector
 from codemate.workspace.loaders import load_json
 from codemate.workspace.text import encodable, printable
 
@@ -49,11 +51,12 @@ def search(
         raise click.UsageError("Give QUERY or --stdin, not both.")
     if not stdin and not text.strip():
         raise click.UsageError("Give a QUERY, such as: codemate search 'how is the cookie signed'")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin as it loads.
     with closing(Index(*open_chosen_project())) as opened:
         under = _existing(opened, under)
         said, is_first = "", not opened.exists
         for asked in _read_queries() if stdin else [text]:
-            with progress_bars(opened):
+            with progress_bars(opened), collector.paused():
                 results = opened.search_scored(asked, count, under)
             if opened.status.notice != said:
                 click.echo(said := opened.status.notice, err=True)

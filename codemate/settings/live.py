@@ -1,6 +1,5 @@
 """The one owner of the settings in force."""
 
-import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -45,11 +44,15 @@ class LiveSettings:
 
     async def save(self, name: str, value: object) -> None:
         """Check a value, store it in the user's config file, and use it."""
+        import asyncio  # Not above, or `codemate search` would wait for it.
+
         await asyncio.to_thread(save_setting, self.project, name, value)
         self.set(name, value, user_origin(self.project))
 
     async def reload(self, name: str) -> None:
         """Take the value that a restart would give, in place of the one in force."""
+        import asyncio
+
         stored = await asyncio.to_thread(
             load_settings, self.project, trusted=self.trusted, flags=self._flags
         )

@@ -5,6 +5,7 @@ import inspect
 import re
 import shutil
 import tomllib
+from asyncio.windows_events import IocpProactor
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from codemate.tools.shell.dialect import posix_shell
 from tests.support import repos
 
 SKIPS = tomllib.loads(Path(__file__).with_name("skips.toml").read_text("utf-8"))["skip"]
+_LONGEST_SLEEP = 0.5
 HAS_GIT = shutil.which("git") is not None
 APPLIES = {
     "windows": True,
@@ -28,6 +30,15 @@ def pytest_load_initial_conftests():
     if not HAS_GIT:
         repos.git = lambda *_: pytest.skip("It needs git, which is not installed.")
         repos.make_repo = _make_folder
+
+
+def pytest_configure():
+    """Under Wine, an event loop now and then sleeps on although a thread has woken it."""
+    if APPLIES["wine"]:
+        select = IocpProactor.select
+        IocpProactor.select = lambda self, timeout=None: select(
+            self, _LONGEST_SLEEP if timeout is None else min(timeout, _LONGEST_SLEEP)
+        )
 
 
 def pytest_collection_modifyitems(items):
