@@ -42,10 +42,9 @@ test-live: .venv/.dev
 	$(BIN)/python -m pytest -m live
 
 # Wine cannot give Windows Python a file as its output, so it gets a pipe.
-# `-X utf8` is for the tests' own files: the programs that they start keep the code page.
 test-windows: SHELL := bash
 test-windows: .venv/windows/.installed
-	set -o pipefail; tests/windows/python.sh -X utf8 -m pytest -q -rfEs -n 2 -p tests.windows.plugin \
+	set -o pipefail; tests/windows/python.sh -m pytest -q -rfEs -n 2 -p tests.windows.plugin \
 		$(TESTS) </dev/null 2>&1 | cat
 
 test-installs: .venv/.uv

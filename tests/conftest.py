@@ -2,6 +2,7 @@ import gc
 import os
 import re
 import socket
+from importlib import import_module
 
 import pytest
 
@@ -34,6 +35,8 @@ OUTSIDE_SETTINGS = re.compile(
 def pytest_configure():
     # With litellm and torch loaded, each full collection has a large heap to walk.
     gc.set_threshold(20_000, 20, 50)
+    # It reads HF_ENDPOINT once, which must not be while a test points that at its own server.
+    import_module("huggingface_hub.constants")
 
 
 @pytest.fixture(autouse=True)

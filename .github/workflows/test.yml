@@ -39,7 +39,7 @@ jobs:
       - if: runner.os == 'Windows'
         run: python -m pip install -c constraints.txt -e ".[local,dev]"
       - if: runner.os == 'Windows'
-        run: python -X utf8 -m pytest -q -rfEs -n auto -p tests.windows.plugin
+        run: python -m pytest -q -rfEs -n auto -p tests.windows.plugin
 
   installs:
     runs-on: ubuntu-latest

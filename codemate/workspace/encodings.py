@@ -87,8 +87,10 @@ def guess_encoding(content: bytes) -> Guess | None:
     )
     if not ranked:
         return None
-    margin = 1 + 3 / len(re.findall(rb"[\x80-\xff]", sample)) ** 0.5
     score, best = ranked[0]
+    # Western text mixes languages, as a list of names does, and so leads by less.
+    lead = 1.5 if best == "cp1252" else 3
+    margin = 1 + lead / len(re.findall(rb"[\x80-\xff]", sample)) ** 0.5
     if best in _SUBSETS and _decoded(content, _SUBSETS[best]):
         best = _SUBSETS[best]
     return Guess(best, score >= margin * (ranked[1][0] if ranked[1:] else _LEAST_SCORE))

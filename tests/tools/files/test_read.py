@@ -22,7 +22,7 @@ async def test_following_the_hint_reads_every_line_of_a_long_file_once(agent, re
         assert count_tokens(result.text) <= 600
         text += result.shown[0].text
         start = (hint := re.search(r"start_line=(\d+)", result.text)) and int(hint[1])
-    assert text == (repo / "long.txt").read_text()
+    assert text == (repo / "long.txt").read_text("utf-8")
 
 
 async def test_one_enormous_line_is_cut(agent, repo):

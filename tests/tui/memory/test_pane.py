@@ -114,6 +114,7 @@ async def test_the_mouse_deletes_by_the_button_and_acts_by_the_hints(pane, memor
         await screen.until(lambda: screen.text.count("✕") == 2)
         await screen.click("✕")
         await screen.until(lambda: texts(memories) == [SHOP])
+        await screen.sees("1 inactive")
         await screen.click("undo")
         await screen.until(lambda: len(texts(memories)) == 2)
         await screen.click("learning")

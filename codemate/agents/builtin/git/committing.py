@@ -5,7 +5,6 @@ import re
 from codemate import CodemateError, Turn
 from codemate.agents.builtin.git.changes import Changes, collect_changes, excluding
 from codemate.agents.builtin.prompts import prompt
-from codemate.workspace.text import join_some
 
 _HOOKS_TIMEOUT = 600
 
@@ -67,9 +66,10 @@ async def _draft(turn: Turn, changes: Changes) -> str:
 
 
 def _scope(changes: Changes, *, staged: bool) -> str:
-    names = [f"`{path}`" + (" (new)" if path in changes.new else "") for path in changes.paths]
+    names = [f"`{path}`" + (" (new)" if path in changes.new else "") for path in changes.paths[:20]]
+    more = f" and {len(changes.paths) - 20} more" if len(changes.paths) > 20 else ""
     lead = "Staged" if staged else "Nothing is staged, so this takes"
-    return f"{lead}: {join_some(names, 20)}."
+    return f"{lead}: {', '.join(names)}{more}."
 
 
 async def _may_run_hooks(turn: Turn) -> bool:
