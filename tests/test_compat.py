@@ -51,5 +51,15 @@ def test_the_hubs_cache():
     assert local_compat.cached_file(REPOSITORY, "tokenizer.json") == Path(downloaded)
 
 
+def test_the_hub_downloads_without_xet_which_has_its_own_client(monkeypatch):
+    from huggingface_hub import constants
+    from huggingface_hub.utils._runtime import is_xet_available
+
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", False)
+    monkeypatch.setattr("huggingface_hub.set_client_factory", lambda factory: None)
+    local_compat.route_hub_requests()
+    assert not is_xet_available()
+
+
 def test_python():
     assert sys._current_frames()[threading.get_ident()].f_code.co_name == "test_python"

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import click
 
@@ -56,7 +56,7 @@ def search(
         under = _existing(opened, under)
         said, is_first = "", not opened.exists
         for asked in _read_queries() if stdin else [text]:
-            with progress_bars(opened), collector.paused():
+            with progress_bars(opened), nullcontext() if stdin else collector.paused():
                 results = opened.search_scored(asked, count, under)
             if opened.status.notice != said:
                 click.echo(said := opened.status.notice, err=True)

@@ -39,13 +39,13 @@ async def copy(app: App[None], text: str) -> str:
 
 
 def _feed(command: tuple[str, ...], text: str, encoding: str) -> bool:
-    if find_program(command[0]) is None:
+    if (program := find_program(command[0])) is None:
         return False
     # No pipes for its output: xclip leaves a child behind that would hold them open.
     quiet = subprocess.DEVNULL
     try:
-        content = text.encode(encoding)
-        subprocess.run(command, input=content, stdout=quiet, stderr=quiet, timeout=3, check=True)
+        line, content = [program, *command[1:]], text.encode(encoding)
+        subprocess.run(line, input=content, stdout=quiet, stderr=quiet, timeout=3, check=True)
     except (OSError, subprocess.SubprocessError) as error:
         log.info("Could not copy with %s: %s", command[0], error)
         return False

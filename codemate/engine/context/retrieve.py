@@ -90,8 +90,8 @@ async def _explicit(
     found, context = await asyncio.to_thread(_search, index, question, request.under)
     if model and (whole := await asyncio.to_thread(context.whole, tokens)):
         return Retrieved(tuple(whole))
-    # An agent that gave its own query has chosen its terms already.
     is_clear = _is_clear(found) or (questions.wants_flow(question) and context.names_code())
+    # An agent that gave its own query has chosen its terms already.
     if not request.query and (
         terms := await _better_terms(question, model, conversation, emit, is_clear=is_clear)
     ):

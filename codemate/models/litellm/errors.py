@@ -172,7 +172,7 @@ def _naming_error(failure: RequestFailure, endpoint: Endpoint) -> CodemateError 
 
 def _server_error(failure: RequestFailure, endpoint: Endpoint) -> CodemateError:
     label, status = endpoint.label, failure.status
-    # Groq's day is a sliding one, so its header may name a wait of seconds. Google's never holds.
+    # Groq's day is a sliding one, so its header may name a wait of only seconds.
     if status == 429 and failure.shows("daily_quota") and not failure.retry_after:
         return CodemateError(f"The daily quota at {label} is used up: {failure.said}", _LATER)
     if status == 429:

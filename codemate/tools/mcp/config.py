@@ -204,7 +204,8 @@ def _register_secrets(values: Mapping[str, str]) -> None:
 
 def _secret_in(name: str, value: str) -> str:
     """The value without a scheme such as "Bearer", if its name says that it is a credential."""
-    is_named = is_secret_variable(name.upper().replace("-", "_")) or "auth" in name.lower()
+    variable = name.upper().replace("-", "_")
+    is_named = is_secret_variable(variable) or variable.endswith(("AUTH", "AUTHORIZATION"))
     word = value.strip().rpartition(" ")[2]
     return word if is_named and len(word) >= _SHORTEST_SECRET and not _PLACE.match(word) else ""
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import aclosing
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from codemate.errors import CodemateError
 from codemate.models.chat import Loading, RefusedRequestError, TextDelta
 from codemate.models.local import worker
-from codemate.models.local.generation import is_looping
+from codemate.models.local.generation import Generator, is_looping
 from codemate.models.local.model import BuiltinModel
 from codemate.models.messages import Message
 from tests.support.providers.asking import Streamed, ask
@@ -130,3 +131,13 @@ def test_a_loop_is_noticed_but_a_short_run_is_not():
     assert is_looping([*range(50), *[*range(100, 125)] * 3])
     assert not is_looping([*range(50), *[*range(100, 125)] * 2])
     assert not is_looping([*range(50), *[7] * 30])
+
+
+def test_a_path_in_the_instructions_is_no_switch_for_the_template():
+    def render(messages, **_):  # As SmolLM3's does.
+        return messages[0]["content"].replace("/think", "")
+
+    tokenizer = SimpleNamespace(apply_chat_template=render, encode=lambda text, **_: [text])
+    rules = [{"role": "system", "content": "See src/thinking/parse.py"}]
+    encoded = Generator._encode(SimpleNamespace(_tokenizer=tokenizer), rules, None)
+    assert encoded == ["See src/thinking/parse.py"]
