@@ -31,6 +31,7 @@ def test_litellm():
     litellm = load_litellm()
     assert Path(litellm.__file__).with_name(litellm_compat.PRICE_LIST).is_file()
     assert all(map(import_module, litellm_compat.FIRST_REQUEST_IMPORTS))
+    assert import_module("litellm.types.router").GenericLiteLLMParams.__pydantic_complete__
     handlers = import_module("litellm.llms.custom_httpx.http_handler")
     assert isinstance(handlers.AsyncHTTPHandler().client._transport, LimitedTransport)
     source = inspect.getsource(litellm.CustomStreamWrapper)

@@ -50,6 +50,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, OpenAIServer(answer) as server:
         work = (options.work or Path(scratch)).absolute()
         root = check_out("django/django", work / "django", options.clones, COMMIT)
+        time.sleep(1)
+        run(root, "git", "status")  # Until then, git rereads the files as new as its index.
         os.environ.update(
             server.env, CODEMATE_HOME=str(work / "home"), CODEMATE_MEMORY_AUTO="false"
         )

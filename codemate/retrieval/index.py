@@ -58,6 +58,7 @@ class Index:
         self._wake = threading.Event()
         self._makes_vectors = False
         self._tried_download = False
+        self._is_warm = False
         self._parsing = 0
 
     @property
@@ -250,6 +251,7 @@ class Index:
                 self._wake.clear()
                 self.files()
                 self._store.settle()
+                self._warm_up()
                 if self._makes_vectors and not self.paused:
                     self._fill(self.latest)
             except CodemateError as error:
@@ -261,6 +263,16 @@ class Index:
             self._rest()
             if self._parsers.stopped.is_set():
                 return
+
+    def _warm_up(self) -> None:
+        """Search once, so that the user's first question finds the modules and tables loaded."""
+        from codemate.retrieval.search import PassageReader, best_passages, files_under
+
+        snapshot = self.latest
+        if not self._is_warm and (files := files_under(snapshot, "")).any():
+            self._is_warm = True
+            reader = PassageReader(self.project.root, snapshot)
+            next(best_passages(reader, "where is the main function", 1, files), None)
 
     def _download(self, vectors: "Vectors") -> None:
         """Fetch the model for later searches, once, unless the background work is doing so."""

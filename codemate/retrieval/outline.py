@@ -20,12 +20,11 @@ _NAMES_PER_FILE = 8
 def outline(snapshot: Snapshot, files: Array, first: Sequence[str], tokens: int) -> str:
     """Of the files that the mask `files` allows, within `tokens`. The paths `first` lead."""
     ranked = important_files(snapshot, files, _FILES)
-    leading = {path: place for place, path in enumerate(dict.fromkeys(first))}
-    near = [file for file in np.flatnonzero(files).tolist() if snapshot.paths[file] in leading]
-    near.sort(key=lambda file: leading[snapshot.paths[file]])
+    near = [snapshot.numbers[path] for path in first if path in snapshot.numbers]
     lines = []
     folders = _folders([snapshot.paths[file] for file in np.flatnonzero(files).tolist()])
-    described = (_describe(snapshot, file) for file in dict.fromkeys([*near, *ranked]))
+    ordered = dict.fromkeys([*near, *ranked])
+    described = (_describe(snapshot, file) for file in ordered if files[file])
     for line in filter(None, (part for parts in ([folders], described) for part in parts)):
         tokens -= count_tokens(line) + 1
         if tokens < 0:
@@ -50,29 +49,33 @@ def importance(snapshot: Snapshot, files: Array, count: int = 2 * _FILES) -> Arr
 
 def _folders(paths: Sequence[str]) -> str:
     """The largest folders, one level down, or two inside a folder that holds most of the files."""
-    tops = Counter(path.partition("/")[0] for path in paths)
-    counts = Counter(
-        "/".join(parts[: 2 if len(parts) > 1 and tops[parts[0]] > len(paths) / 3 else 1])
-        for path in paths
-        if (parts := path.split("/")[:-1])
-    )
+    folders = Counter(path[: path.rfind("/")] for path in paths if "/" in path)
+    tops: Counter[str] = Counter()
+    for folder, size in folders.items():
+        tops[folder.partition("/")[0]] += size
+    counts: Counter[str] = Counter()
+    for folder, size in folders.items():
+        parts = folder.split("/", 2)
+        counts["/".join(parts[: 2 if tops[parts[0]] > len(paths) / 3 else 1])] += size
     listed = ", ".join(f"{name}/ ({size})" for name, size in sorted(counts.most_common(_FOLDERS)))
     return f"Folders, with their number of files: {listed}" if listed else ""
 
 
 def _describe(snapshot: Snapshot, file: int) -> str:
-    kinds, starts, ends = (snapshot.column(f"symbol.{name}") for name in ("kind", "start", "end"))
-    outermost, covered = [], 0
-    for row in snapshot.symbols_of(file):
+    symbols = snapshot.symbols_of(file)
+    kinds, starts, ends = (
+        snapshot.column(f"symbol.{name}")[symbols.start : symbols.stop].tolist()
+        for name in ("kind", "start", "end")
+    )
+    rows, outermost, covered = range(len(symbols)), [], 0
+    for row in rows:
         if kinds[row] != SymbolKind.SCOPE and starts[row] > covered:
             outermost.append(row)
             covered = ends[row]
     outermost = [row for row in outermost if kinds[row] != SymbolKind.VALUE] or outermost
     if len(outermost) == 1:  # One class or module wraps the file, so its members say more.
-        outermost = [
-            row for row in snapshot.symbols_of(file) if kinds[row] != SymbolKind.VALUE
-        ] or outermost
+        outermost = [row for row in rows if kinds[row] != SymbolKind.VALUE] or outermost
     outermost.sort(key=lambda row: (kinds[row], starts[row] - ends[row]))
-    names = dict.fromkeys(snapshot.string("symbol.name", row) for row in outermost[:40])
+    names = dict.fromkeys(snapshot.string("symbol.name", symbols[row]) for row in outermost[:40])
     public = sorted(names, key=lambda name: name.startswith("_"))[:_NAMES_PER_FILE]
     return f"{snapshot.paths[file]}: {', '.join(public)}" if public else snapshot.paths[file]

@@ -108,6 +108,7 @@ class PassageReader:
     def __init__(self, root: Path, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.lines = cache(self._read)
+        self.span = cache(self._span)
         self._root = root
 
     def chunk(self, chunk: int) -> Passage | None:
@@ -125,7 +126,7 @@ class PassageReader:
         symbol = self.snapshot.function_at(self.snapshot.numbers[path], line)
         return "" if symbol is None else self.snapshot.full_name(symbol)
 
-    def span(self, path: str, start: int, end: int) -> Passage:
+    def _span(self, path: str, start: int, end: int) -> Passage:
         # Files that hold keys are not indexed. This catches the odd password, keeping lines whole.
         return Passage(path, start, end, masked_text(path, self.lines(path), start, end))
 

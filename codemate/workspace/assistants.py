@@ -63,7 +63,7 @@ def find_files(folder: Path, pattern: str, boundary: Path | None = None) -> list
     if first == "**":
         return list(_walk(folder, rest, boundary, set()))
     found = []
-    for path in (path for path in _entries(folder) if fnmatchcase(path.name.lower(), first)):
+    for path in (folder / name for name in _names(folder) if fnmatchcase(name.lower(), first)):
         if rest:
             found += find_files(path, rest, boundary)
         elif not os.path.isdir(path):
@@ -111,15 +111,15 @@ def _walk(folder: Path, name: str, boundary: Path | None, entered: set[str]) -> 
     if boundary and not Path(real).is_relative_to(boundary):
         yield folder
         return
-    for path in (path for path in _entries(folder) if not path.name.startswith(".")):
+    for path in (folder / entry for entry in _names(folder) if not entry.startswith(".")):
         if os.path.isdir(path):
             yield from _walk(path, name, boundary, entered)
         elif fnmatchcase(path.name.lower(), name):
             yield path
 
 
-def _entries(folder: Path) -> list[Path]:
+def _names(folder: Path) -> list[str]:
     try:
-        return [folder / name for name in sorted(os.listdir(folder))]
+        return sorted(os.listdir(folder))
     except (OSError, ValueError):
         return []  # Most of the folders that are tried do not exist.

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain, pairwise
 from pathlib import Path, PurePath
 
@@ -78,6 +79,7 @@ def is_secrets_file(path: str | PurePath) -> bool:
     return bool(_SECRET_FILES.search(name)) and not _TEMPLATE.search(name)
 
 
+@cache
 def is_secret_variable(name: str) -> bool:
     return bool(_SECRET_VARIABLE.search(name))
 
@@ -178,7 +180,7 @@ def _spans(text: str, path: str, *, eager: bool) -> list[tuple[int, int]]:
 
 
 def _known_secrets(*, eager: bool) -> set[str]:
-    values = [value for name, value in os.environ.items() if is_secret_variable(name)]
+    values = [os.environ.get(name, "") for name in filter(is_secret_variable, os.environ)]
     if not eager:  # `POSTGRES_PASSWORD=postgres` must not take that word out of every file.
         values = [value for value in values if not _WORD_OR_PATH.fullmatch(value)]
     lines = (line for value in (*_registered, *values) for line in value.splitlines())

@@ -11,6 +11,7 @@ PRICE_LIST = "model_prices_and_context_window_backup.json"  # In litellm's own f
 FIRST_REQUEST_IMPORTS = (
     "anyio._backends._asyncio",
     "httpcore",
+    "litellm.litellm_core_utils.logging_callback_manager",
     "litellm.llms.github_copilot.per_user_auth",
     "litellm.proxy.openai_files_endpoints.common_utils",
 )
@@ -21,10 +22,13 @@ FINISH_SIGNS = (
 )
 
 
-def import_ahead() -> None:
+def prepare_first_request() -> None:
+    """Another release may have moved any of these, which only costs time."""
     for name in FIRST_REQUEST_IMPORTS:
-        with suppress(ImportError):  # Another release may have moved it.
+        with suppress(ImportError):
             import_module(name)
+    with suppress(ImportError, AttributeError):
+        import_module("litellm.types.router").GenericLiteLLMParams()  # Builds its schema.
 
 
 def replace_transport(make: Callable[[Any, Any], Any]) -> None:

@@ -63,7 +63,7 @@ def load_litellm() -> Any:
 
             from codemate.models.litellm.transport import LimitedTransport
 
-            compat.import_ahead()
+            compat.prepare_first_request()
     finally:
         sys.setswitchinterval(interval)
     litellm.suppress_debug_info = True

@@ -51,23 +51,12 @@ class ModelMetadata:
         return " · ".join(parts)
 
 
-@dataclass(frozen=True)
-class _Listed:
-    """One entry of litellm's list."""
-
-    metadata: ModelMetadata
-    retires: str
-
-
 def listed_metadata(model: str) -> ModelMetadata:
     """From the list that ships with litellm. Asks no server, but blocks the first time."""
     provider, _, bare = model.partition("/")
-    bare, known = (
-        bare.removeprefix("responses/").removeprefix("converse/"),
-        _listed().get(provider, {}),
-    )
-    if listed := known.get(bare) or known.get(re.sub(r"-\d{4}-\d\d-\d\d$", "", bare)):
-        return listed.metadata
+    bare, known = bare.removeprefix("responses/").removeprefix("converse/"), _listed(provider)
+    if entry := known.get(bare) or known.get(re.sub(r"-\d{4}-\d\d-\d\d$", "", bare)):
+        return _metadata(entry)
     family = "azure" if provider == "azure" else bare.partition("-")[0]
     return ModelMetadata(window=_FAMILY_WINDOWS.get(family))
 
@@ -82,14 +71,19 @@ def listed_models(provider: str) -> dict[str, ModelMetadata]:
     """A provider's chat models that are still served, by their full names."""
     today = date.today().isoformat()
     return {
-        f"{provider}/{name}": listed.metadata
-        for name, listed in _listed().get(provider, {}).items()
-        if listed.retires > today and not any(word in name for word in _NOT_FOR_CHAT)
+        f"{provider}/{name}": _metadata(entry)
+        for name, entry in _listed(provider).items()
+        if entry.get("deprecation_date", "9999") > today
+        and not any(word in name for word in _NOT_FOR_CHAT)
     }
 
 
+def _listed(provider: str) -> dict[str, dict[str, Any]]:
+    return _price_list().get(provider, {})
+
+
 @cache
-def _listed() -> dict[str, dict[str, _Listed]]:
+def _price_list() -> dict[str, dict[str, dict[str, Any]]]:
     """Read as a file, so that a prompt can be fitted while litellm is still being imported."""
     package = PathFinder.find_spec("litellm")
     try:
@@ -99,12 +93,11 @@ def _listed() -> dict[str, dict[str, _Listed]]:
     except (OSError, ValueError) as error:
         log.warning("litellm's list of models cannot be read: %s", error)
         return {}
-    by_provider: dict[str, dict[str, _Listed]] = {}
+    by_provider: dict[str, dict[str, dict[str, Any]]] = {}
     for name, entry in entries.items():
         if entry.get("mode") in ("chat", "responses"):
             provider = entry["litellm_provider"].partition("-")[0].removesuffix("_converse")
-            listed = _Listed(_metadata(entry), entry.get("deprecation_date", "9999"))
-            by_provider.setdefault(provider, {})[name.removeprefix(f"{provider}/")] = listed
+            by_provider.setdefault(provider, {})[name.removeprefix(f"{provider}/")] = entry
     return by_provider
 
 

@@ -66,15 +66,11 @@ class CallGraph:
         self.calls = cache(self._calls)
         self.code = cache(self._code)
         self.overloads = cache(self._overloads)
-        self._types = cache(lambda path, name: syntax.declared_types(self.code(path), name))
+        self.named = cache(self._definitions)
+        self._lines_with = cache(lambda path, name: syntax.lines_with(self.code(path), name))
+        self._types = cache(syntax.declared_types)
         self._named: dict[str, list[int]] = {}
         self._identifiers = cache(self._identifiers_of)
-
-    def named(self, name: str) -> list[Routine]:
-        """The definitions of `name`, which may follow its owner's. Overloads count as one."""
-        self._look_up([name])
-        found = (self.routine(symbol) for symbol in self._named[name][:_MOST_NAMESAKES])
-        return list(dict.fromkeys(self.overloads(one)[0] for one in found if not one.is_test))
 
     def inside(self, outer: Routine) -> list[Routine]:
         """The functions that are defined within a type or a function."""
@@ -99,6 +95,12 @@ class CallGraph:
         known = (reference for reference in found if self._named[reference.name])
         return [call for reference in known for call in self._resolve(reference, caller)]
 
+    def _definitions(self, name: str) -> list[Routine]:
+        """The definitions of `name`, which may follow its owner's. Overloads count as one."""
+        self._look_up([name])
+        found = (self.routine(symbol) for symbol in self._named[name][:_MOST_NAMESAKES])
+        return list(dict.fromkeys(self.overloads(one)[0] for one in found if not one.is_test))
+
     def _calls(self, routine: Routine) -> list[CallSite]:
         calls = []
         for form in self.overloads(routine):
@@ -119,7 +121,8 @@ class CallGraph:
     def _resolve(self, reference: Reference, caller: Routine) -> Iterable[CallSite]:
         language = _language(caller.path)
         namesakes = [one for one in self.named(reference.name) if _language(one.path) == language]
-        others = [one for one in namesakes if one != self.overloads(caller)[0]]
+        itself = self.overloads(caller)[0]
+        others = [one for one in namesakes if one != itself]
         odds = [self._odds(reference, caller, callee) for callee in others]
         total = sum(odds) + _odds_of_foreign(reference)
         for callee, own in zip(others, odds, strict=True):
@@ -163,13 +166,17 @@ class CallGraph:
             return odds * (30 if is_own else 1 if callee.owner else 0.05)
         receiver = _words(reference.receiver)
         is_typed = receiver and receiver == _words(callee.owner)
-        if is_typed or callee.owner in self._types(caller.path, reference.receiver):
+        if is_typed or self._is_declared(caller.path, reference.receiver, callee.owner):
             return odds * 40
         if receiver & _words(f"{callee.owner} {place[-1] if callee.owner else ' '.join(place)}"):
             return odds * 8
         if not reference.is_call and len(split_words(callee.name)) < 2:
             return 0.0
         return odds * (1 if callee.owner else 0.2)
+
+    def _is_declared(self, path: str, variable: str, type_name: str) -> bool:
+        text = self._lines_with(path, variable) if variable and type_name else ""
+        return bool(text) and type_name in text and type_name in self._types(text, variable)
 
     def _look_up(self, names: Iterable[str]) -> None:
         if new := [name for name in dict.fromkeys(names) if name not in self._named]:

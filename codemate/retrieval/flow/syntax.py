@@ -65,14 +65,15 @@ def references(code: Sequence[str], first_line: int, suffix: str) -> Iterator[Re
         yield Reference(line, name, match["receiver"], bool(match["call"]) or is_ruby)
 
 
-def declared_types(code: Sequence[str], variable: str) -> frozenset[str]:
+def lines_with(code: Sequence[str], variable: str) -> str:
+    return "\n".join(line for line in code if variable in line and len(line) < _LONGEST_LINE)
+
+
+def declared_types(text: str, variable: str) -> frozenset[str]:
     """The types that stand beside a variable's name, as in `a: Cart`, `a *Cart` or `Cart a`."""
-    if not variable:
-        return frozenset()
     name = rf"(?<![\w$]){re.escape(variable)}\b"
     after = rf"{name}(?:\s*(?::=?|=)\s*|\s+)(?:new |mut |await |[&*]|\w+[<\[.])*(\w+)"
     before = rf"(\w+)(?:<[^=;()]*>)?[ *&]+{name}"
-    text = "\n".join(line for line in code if variable in line and len(line) < _LONGEST_LINE)
     return frozenset([*re.findall(after, text), *re.findall(before, text)])
 
 

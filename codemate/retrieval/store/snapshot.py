@@ -1,7 +1,9 @@
 """The index at one moment: the segments that a manifest names, read as one."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +58,7 @@ class Snapshot:
         self.paths = [path for segment in self.segments for path in segment.paths]
         self._columns: dict[str, Array] = {}
         self._firsts = {
-            table: np.cumsum([0, *(len(part.arrays[column]) for part in self.segments)])
+            table: [0, *accumulate(len(part.arrays[column]) for part in self.segments)]
             for table, column in (
                 ("file", "file.key"),
                 ("chunk", "chunk.key"),
@@ -128,7 +130,8 @@ class Snapshot:
         """The innermost function that holds a line."""
         rows = slice(self.first_symbols[file], self.first_symbols[file + 1])
         kinds, starts, ends = (self.column(f"symbol.{n}")[rows] for n in ("kind", "start", "end"))
-        holders = np.flatnonzero((kinds == SymbolKind.FUNCTION) & (starts <= line) & (line <= ends))
+        is_function = kinds == int(SymbolKind.FUNCTION)  # numpy is slow to compare with an enum.
+        holders = np.flatnonzero(is_function & (starts <= line) & (line <= ends))
         return int(rows.start + holders[-1]) if len(holders) else None
 
     def full_name(self, symbol: int) -> str:
@@ -138,7 +141,7 @@ class Snapshot:
         return ".".join(parts[: parts.index(name) + 1]) if name in parts else name
 
     def first_row(self, table: str, segment: int) -> int:
-        return int(self._firsts[table][segment])
+        return self._firsts[table][segment]
 
     @cached_property
     def live(self) -> dict[str, Array]:
@@ -244,5 +247,5 @@ class Snapshot:
         }
 
     def _locate(self, table: str, row: int) -> tuple[Segment, int]:
-        number = int(self._firsts[table].searchsorted(row, "right")) - 1
-        return self.segments[number], row - int(self._firsts[table][number])
+        number = bisect_right(self._firsts[table], row) - 1
+        return self.segments[number], row - self._firsts[table][number]
