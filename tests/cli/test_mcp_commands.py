@@ -1,4 +1,5 @@
 import json
+import logging
 import sys
 import tomllib
 from pathlib import Path
@@ -6,9 +7,11 @@ from pathlib import Path
 import httpx
 import pytest
 from click.testing import CliRunner
+from starlette.applications import Starlette
 
 from codemate import CodemateError
 from codemate.cli.main import program
+from codemate.runtime.logs import start_logging
 from codemate.tools.mcp.tokens import TokenFile
 from tests.support.mcp_web import Issuer, Web
 from tests.support.plugins import fake_server, user_files
@@ -77,6 +80,18 @@ def test_a_secret_of_an_entry_is_hidden_when_its_server_repeats_it(mcp):
     script = "import os, sys; sys.exit('rejected ' + os.environ['ACME_API_KEY'])"
     mcp("add", "acme", "-e", "ACME_API_KEY=w4Rt9NnV7cWs5JdA", "--", sys.executable, "-c", script)
     assert "rejected [redacted]" in mcp("list").stdout
+
+
+def test_a_key_in_a_servers_address_stays_out_of_the_log(mcp, request, monkeypatch, caplog):
+    request.addfinalizer((web := Web()).close)
+    web.serve(Starlette())
+    caplog.set_level(logging.DEBUG, "codemate")  # So that the level is put back.
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    mcp("add", "-t", "sse", "zap", f"{web.origin}/s/ZDk1YzQ4MmEtN2I2ZS00/sse")
+    log = start_logging()
+    assert "404" in mcp("list").stdout
+    assert f"{web.origin}/s/[redacted]/sse" in log.read_text("utf-8")
+    assert "ZDk1YzQ4" not in log.read_text("utf-8")
 
 
 def test_the_servers_that_claude_code_keeps_for_this_project_are_imported(mcp, repo, tmp_path):

@@ -5,12 +5,12 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from io import StringIO
-from itertools import starmap
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -31,6 +31,9 @@ from codemate.workspace.text import read_text
 _VARIABLE = re.compile(r"\$\{(?:(?:env:)?(\w+|/)|input:([\w.-]+))(?::-([^}]*))?\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _PLACE = re.compile(r"[/~.]|[A-Za-z]:\\|\w+://")  # Where a credential is kept.
+_WEB_ADDRESS = re.compile(r"https?://[^/\s]", re.IGNORECASE)
+_PARAMETER = re.compile(r"[?&]([^=&#]+)=([^&#]*)")
+_OPAQUE = re.compile(r"(?<=[/=])(?=[\w%-]*\d)[\w%-]{20,}(?=[/?&#]|$)")
 _SHORTEST_SECRET = 8
 _EXPECTED = {
     "args": 'a list, such as ["--flag", "value"]',
@@ -162,12 +165,12 @@ def parse_server(entry: object, root: Path, timeout: float) -> ServerConfig | No
         "exclude_tools": tuple(checked.exclude_tools),
     }
     if not checked.url:
-        env = _env(checked, root)
-        _register_secrets(env)
-        return ServerConfig(command=_command(checked, root), env=env, **common)
+        env, command = _env(checked, root), _command(checked, root)
+        _register_secrets([*env.items(), *_options(command)])
+        return ServerConfig(command=command, env=env, **common)
     secret = checked.oauth.client_secret if isinstance(checked.oauth, OAuthConfig) else ""
-    _register_secrets({**checked.headers, "client_secret": secret})
-    if not re.match(r"https?://[^/\s]", checked.url, re.IGNORECASE):
+    _register_secrets([*checked.headers.items(), ("client_secret", secret), ("url", checked.url)])
+    if not _WEB_ADDRESS.match(checked.url):
         raise CodemateError("Its url is not a web address.", "Start it with http or https.")
     return ServerConfig(
         url=checked.url.strip(),
@@ -181,7 +184,8 @@ def parse_server(entry: object, root: Path, timeout: float) -> ServerConfig | No
 def written_secrets(entry: Mapping[str, object]) -> list[str]:
     """The names of the credentials that stand in `entry` itself, and in no variable."""
     tables = (table for table in entry.values() if isinstance(table, dict))
-    pairs = ((name, str(value)) for table in tables for name, value in table.items())
+    pairs = [(name, str(value)) for table in tables for name, value in table.items()]
+    pairs += _PARAMETER.findall(str(entry.get("url", "")))
     names = [name for name, value in pairs if "${" not in value and _secret_in(name, value)]
     return names or list(filter(None, [find_secret(json.dumps(entry, default=str))]))
 
@@ -196,10 +200,27 @@ def oauth_address(entry: object, root: Path) -> tuple[str, OAuthConfig] | None:
     return None
 
 
-def _register_secrets(values: Mapping[str, str]) -> None:
-    """A server may repeat them in an error, which the log and the model get."""
-    for secret in filter(None, starmap(_secret_in, values.items())):
-        register_secret(secret)
+def _register_secrets(pairs: Iterable[tuple[str, str]]) -> None:
+    """An error may repeat them, and the log and the model get the error."""
+    for name, value in pairs:
+        secrets = [_secret_in(name, value)]
+        if _WEB_ADDRESS.match(address := value.strip()):
+            # Many hosted servers take a key as a part of the address that has no name.
+            secrets += [
+                *starmap(_secret_in, _PARAMETER.findall(address)),
+                *_OPAQUE.findall(address),
+            ]
+        for secret in filter(None, secrets):
+            register_secret(secret)
+
+
+def _options(command: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each argument's name and value, from `--name value`, `--name=value` or `"Name: value"`."""
+    for before, word in pairwise(command):
+        if named := re.fullmatch(r"([\w-]+)(?:=|:(?!//))(.+)", word):
+            yield named[1], named[2]
+        elif not word.startswith("-"):
+            yield before if before.startswith("-") and "=" not in before else "", word
 
 
 def _secret_in(name: str, value: str) -> str:

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codemate import CodemateError
-from codemate.tools.mcp.config import parse_server
+from codemate.tools.mcp.config import parse_server, written_secrets
 from codemate.tools.mcp.sources import read_servers
+from codemate.workspace.secrets import redact
 from tests.support.repos import write_files
 
 ROOT = Path("/no/such/project")
@@ -18,6 +19,42 @@ def test_variables_and_defaults_are_filled_in(monkeypatch):
     config = parse_server(entry, ROOT, 60)
     assert (config.command, config.env) == (("db", "serve", "80", "1"), {"KEY": "hunter2"})
     assert "hunter2" not in repr(config)
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "shown"),
+    [
+        ("url", "https://a.test/s/NjQ5YTAwZDItZmE0Mi00/sse", "https://a.test/s/[redacted]/sse"),
+        (
+            "url",
+            "https://a.test/mcp?v=2&apiKey=wintergreen",
+            "https://a.test/mcp?v=2&apiKey=[redacted]",
+        ),
+        ("url", "https://a.test/customer-support-tickets/mcp", None),
+        (
+            "command",
+            "x --api-key marzipan-a --root workspace",
+            "x --api-key [redacted] --root workspace",
+        ),
+        ("command", "x --token=liquorice-b workspace", "x --token=[redacted] workspace"),
+        (
+            "command",
+            "x -H 'Authorization: Bearer nougat-cc'",
+            "x -H 'Authorization: Bearer [redacted]'",
+        ),
+        ("command", "x https://a.test/7f3c0e9ab1d24c5f8e6a", "x https://a.test/[redacted]"),
+        ("command", "x --no-secrets --read-only", None),
+    ],
+)
+def test_a_secret_in_an_address_or_an_argument_is_hidden_from_then_on(field, written, shown):
+    assert redact(written) == written
+    parse_server({field: written}, ROOT, 60)
+    assert redact(written) == (shown or written)
+
+
+def test_a_key_in_an_address_counts_as_written_in_the_entry():
+    assert written_secrets({"url": "https://a.test/mcp?api_key=peppermint"}) == ["api_key"]
+    assert written_secrets({"url": "https://a.test/mcp?api_key=${THE_KEY}"}) == []
 
 
 @pytest.mark.parametrize(
