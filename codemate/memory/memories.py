@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -146,10 +147,11 @@ class Memories:
 
     def was_purged(self, *texts: str) -> bool:
         """Whether one of `texts` holds the text or the quote of a memory that the user purged."""
-        marks = self.purge_marks()
+        marks = self.purged()
         return any(holds_marked(text, marks) for text in texts)
 
-    def purge_marks(self) -> set[str]:
+    def purged(self) -> set[str]:
+        """The marks that purges have left."""
         folders = (self.path("global").parent, self.path("project").parent)
         return {mark for folder in folders for mark in read_usage(folder).purged}
 
@@ -296,8 +298,7 @@ class Memories:
                     "Restore it or change its scope first.",
                 )
             # The user's own words, and ids that mean nothing to the team, stay out of git.
-            plain = replace(old, quote="", via="", topic="", replaces=(), rivals=(), overrides=())
-            plain = replace(plain, merged=(), beside=(), breaks=())
+            plain = replace(old.unlinked(), quote="", via="", topic="")
             return replace(plain, shared=shared, guessed_in="", reviewed="")
 
         return self._alter(memory_id, "edited", "Moved", move)
@@ -344,8 +345,9 @@ class Memories:
             self._drop_rejected(lambda one: one.id == proposal.id)
             return Change("purged", proposal)
         change = self.transact(decide)
-        self._drop_rejected(lambda one: self.was_purged(one.text, one.quote))
-        pending.discard([one for one in pending.waiting(self.project) if self.was_purged(one.said)])
+        is_purged = partial(holds_marked, marks=self.purged())
+        self._drop_rejected(lambda one: is_purged(one.text) or is_purged(one.quote))
+        pending.discard([one for one in pending.waiting(self.project) if is_purged(one.said)])
         return change
 
     def undo(self, change: Change) -> Change:

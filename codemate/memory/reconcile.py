@@ -154,7 +154,12 @@ def competes(old: Memory, new: Memory) -> bool:
 
 def can_conflict(old: Memory, new: Memory) -> bool:
     """Not once the user has kept both. Tasks and solutions are notes on one occasion."""
-    return not ({old.kind, new.kind} & {"todo", "solution"} or {*old.beside} & {*new.beside})
+    return not ({old.kind, new.kind} & {"todo", "solution"} or were_both_kept(old, new))
+
+
+def were_both_kept(old: Memory, new: Memory) -> bool:
+    """Whether `side_by_side` marked the two."""
+    return not set(old.beside).isdisjoint(new.beside)
 
 
 def came_together(old: Memory, new: Memory) -> bool:

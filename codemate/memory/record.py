@@ -1,7 +1,7 @@
 """What one memory holds, and what can happen to it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -81,6 +81,10 @@ class Memory:
         """When it was last said or changed, for ordering; 0 when that is not known."""
         changed = self.updated or self.created
         return changed.timestamp() if changed else 0.0
+
+    def unlinked(self) -> "Memory":
+        """A copy that refers to no other memory and no rule, for a place that has none of them."""
+        return replace(self, replaces=(), rivals=(), merged=(), beside=(), overrides=(), breaks=())
 
     def to_json(self) -> dict[str, object]:
         dates = {"created": self.created, "updated": self.updated, "last_used": self.last_used}

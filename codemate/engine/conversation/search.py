@@ -11,6 +11,7 @@ from typing import Annotated
 from codemate.engine.conversation.conversation import Conversation, StoredTurn
 from codemate.engine.conversation.journal import Journal
 from codemate.errors import CodemateError
+from codemate.memory.language.lexicon import pattern
 from codemate.memory.memories import Memories
 from codemate.memory.recall.forgotten import Forgotten
 from codemate.memory.recall.ranking import match_words
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 
 _MOST_CONVERSATIONS, _MOST_CANDIDATES, _MOST_EXCERPTS = 300, 300, 6
 _SEARCHED_TOKENS, _EXCERPT_TOKENS = 1_500, 160
-_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.!?](?=\S))+[.!?。！？]*")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _best_first(query: str, exchanges: Sequence[_Exchange]) -> Iterator[_Exchang
 def _excerpt(query: str, text: str, forgotten: Forgotten) -> str:
     """The sentence that matches best, and those that follow it."""
     text = without_stated_secrets(text)
-    sentences = [found.strip() for found in _SENTENCE.findall(text) if found.strip()]
+    sentences = [found.strip() for found in pattern("sentence").findall(text) if found.strip()]
     scores = match_words(query, sentences)
     start = max(scores.index(max(scores)) - 1, 0) if scores else 0
     shown = ("[…]" if forgotten.is_in(one) else one for one in sentences[start : start + 5])

@@ -131,7 +131,8 @@ def _own_words_first(typed: str) -> str:
 
 def _brief(text: str, tokens: int) -> str:
     """Within `tokens`, and without a sentence that states a secret."""
-    return without_stated_secrets(cut_middle(redact(text), tokens))
+    redacted = redact(text)  # Before the cut, which could leave half a key that nothing knows.
+    return without_stated_secrets(cut_middle(redacted, tokens))
 
 
 def _write(path: Path, turn: PendingTurn) -> None:

@@ -16,7 +16,7 @@ class Forgotten:
         deleted = [m for m in stored if m.status == "deleted" and m.text not in active]
         self._terms = [terms for memory in deleted if (terms := telling_terms(memory.text))]
         self._quotes = [memory.quote.casefold() for memory in deleted if memory.quote]
-        self._purged = memories.purge_marks().difference(*map(purge_marks, active))
+        self._purged = memories.purged().difference(*map(purge_marks, active))
 
     def is_in(self, text: str) -> bool:
         said = telling_terms(text) if self._terms else set()

@@ -17,6 +17,7 @@ from codemate.memory.reconcile import (
     can_conflict,
     competes,
     take_over,
+    were_both_kept,
     with_released,
 )
 from codemate.memory.record import Action, Change, Memory, mark
@@ -129,7 +130,7 @@ class _Review:
         is_own = not (old.shared or old.topic or new.shared or new.topic)
         if self._weak or not is_own or came_together(old, new):
             return
-        if (old.kind == "todo") != (new.kind == "todo") or {*old.beside} & {*new.beside}:
+        if (old.kind == "todo") != (new.kind == "todo") or were_both_kept(old, new):
             return
         if may_differ(old.text, new.text):
             yield from self._flag(old, new)

@@ -44,7 +44,7 @@ class ForeignFile:
 def find_foreign(memories: Memories, wanted: Sequence[tuple[str, Scope]] = ()) -> list[ForeignFile]:
     """The files of every assistant and scope, or only of those that are `wanted`."""
     places = [place for place in _places(memories) if not wanted or place[:2] in wanted]
-    known = {purge_mark(m.text) for m in memories.store.read()[0]} | memories.purge_marks()
+    known = {purge_mark(m.text) for m in memories.store.read()[0]} | memories.purged()
     files = []
     for assistant, scope, path in places:
         new = (item for item in _items(path) if purge_mark(item) not in known)

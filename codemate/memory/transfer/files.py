@@ -71,9 +71,7 @@ def take_copies(memories: Memories, originals: Sequence[Memory]) -> list[Change]
         home = memories.project.id if memory.scope == "project" else ""
         quote = "" if rejection_reason(clean(memory.quote)) else clean(memory.quote)
         new = replace(memory, id=os.urandom(4).hex(), text=clean(memory.text), quote=quote)
-        new = replace(new, replaces=(), rivals=(), overrides=(), breaks=(), unknown={})
-        new = replace(new, merged=(), beside=())
-        return replace(new, project=home, guessed_in="", reviewed=DUE)
+        return replace(new.unlinked(), project=home, guessed_in="", reviewed=DUE, unknown={})
 
     reasons = [rejection_reason(clean(memory.text)) for memory in originals]
     kept = (memory for memory, reason in zip(originals, reasons, strict=True) if not reason)
