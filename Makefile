@@ -29,7 +29,8 @@ run: .venv/.$(if $(filter 0,$(LOCAL)),core,local)
 
 # Tests wait on their child processes, so two cores take three workers.
 test: .venv/pyvenv.cfg
-	@$(MAKE) --no-print-directory -j2 lint .venv/mcp-time/.installed .venv/mcp-node/.installed
+	@$(MAKE) --no-print-directory -j2 lint .venv/.compiled \
+		.venv/mcp-time/.installed .venv/mcp-node/.installed
 	$(BIN)/python -m pytest -q -n 3
 
 lint: .venv/.dev
@@ -69,6 +70,12 @@ reference: .venv/.dev
 .venv/.dev: $(INPUTS) | .venv/pyvenv.cfg
 	$(INSTALL) ".[local,dev]" --no-compile
 	@touch .venv/.core .venv/.local $@
+
+# While mypy takes one core, the other compiles what each test worker would compile for itself.
+.venv/.compiled: .venv/.dev
+	-$(BIN)/python -m pytest --collect-only >/dev/null
+	$(BIN)/python -c "from codemate.models.litellm.runtime import load_litellm; load_litellm()"
+	@touch $@
 
 .venv/.uv: | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q --disable-pip-version-check uv==0.13.15

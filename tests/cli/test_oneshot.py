@@ -29,12 +29,14 @@ def test_json_holds_the_answer_sources_memories_and_usage(repo):
     assert "With HMAC." in exported.stdout
 
 
-def test_what_needs_approval_is_declined_and_the_model_is_told(repo):
-    with OpenAIServer(("write_file", {"path": "a.txt", "content": "a"}), "I may not.") as server:
+def test_what_needs_approval_is_declined_and_a_turn_that_a_limit_stops_has_status_1(repo):
+    write = ("write_file", {"path": "a.txt", "content": "a"})
+    with OpenAIServer(["I will try.", write], ("list_files", {})) as server:
         ran = run_codemate(repo, "-p", "write it", "--output-format", "stream-json", env=server.env)
     lines = [json.loads(line) for line in ran.stdout.splitlines()]
-    assert [line["failed"] for line in lines if line["type"] == "tool_result"] == [True]
-    assert (lines[-1]["type"], lines[-1]["answer"]) == ("done", "I may not.")
+    assert [line["failed"] for line in lines if line["type"] == "tool_result"][:2] == [True, False]
+    assert (lines[-1]["type"], lines[-1]["answer"]) == ("done", "I will try.")
+    assert (lines[-1]["outcome"], ran.returncode) == ("limit", 1)
     assert not (repo / "a.txt").exists()
     assert "Nobody is there to approve" in server.sent()
 
@@ -133,12 +135,6 @@ def test_output_to_a_full_disk_fails_in_one_line(repo):
         command = [*COMMAND, "search", "cookie"]
         ran = subprocess.run(command, cwd=repo, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (ran.returncode, ran.stderr) == (1, "No space left on device. Make room on the disk.\n")
-
-
-def test_a_turn_that_a_limit_stops_has_that_outcome_and_status_1(repo):
-    with OpenAIServer(("list_files", {})) as server:
-        ran = run_codemate(repo, "-p", "go", "--output-format", "json", env=server.env)
-    assert (json.loads(ran.stdout)["outcome"], ran.returncode) == ("limit", 1)
 
 
 def test_a_plan_is_printed_and_a_later_run_carries_it_out_with_a_receipt(repo):

@@ -24,6 +24,7 @@ async def test_whole_turns_with_a_model(repo):
         "Echoed.",
         "word " * 5_000,
         "Still here.",
+        ("list_files", {}),
     ]
     cart, entry = repo / "shop/cart.py", fake_server()
     with OpenAIServer(*steps, delay=0.01) as model:
@@ -67,6 +68,8 @@ async def test_whole_turns_with_a_model(repo):
             assert "Still here." in editor.text
             assert "7| unsaved = 1" in model.sent()
             assert "A tiny web shop." in model.sent()
+
+            assert await editor.send("go round in circles") == "max_turn_requests"
 
 
 async def test_modes_commands_agents_and_an_open_question(repo):
@@ -141,13 +144,6 @@ async def test_bad_requests_are_explained_and_the_server_carries_on(repo, tmp_pa
         assert await editor.send("/nonsense") == "end_turn"
         assert "There is no command /nonsense" in editor.text
         assert "not trusted, so .mcp.json" in editor.text
-
-
-async def test_a_turn_that_a_limit_stops_has_that_stop_reason(repo):
-    with OpenAIServer(("list_files", {})) as server:
-        async with running_editor(server.env) as editor:
-            await editor.open(repo)
-            assert await editor.send("go") == "max_turn_requests"
 
 
 async def test_a_plan_is_approved_steered_and_ends_in_a_receipt(repo):
