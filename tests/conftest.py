@@ -60,6 +60,7 @@ def isolated(request, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CODEMATE_RETRIEVAL_EMBEDDING_MODEL", "none")
     monkeypatch.setenv("CODEMATE_MEMORY_IDLE_SECONDS", "3600")  # Or learning takes a scripted step.
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # Containers set it, and users do not.
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Test")

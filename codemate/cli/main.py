@@ -3,6 +3,7 @@
 import errno
 import io
 import logging
+import os
 import sys
 from importlib import import_module
 from itertools import pairwise
@@ -172,7 +173,12 @@ def _explain_refusal(error: OSError) -> str:
 
 def _fail(message: str) -> NoReturn:
     click.echo(printable(message), err=True)
-    _fail_in_json(message)
+    try:
+        _fail_in_json(message)
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:  # Python would try again as it exits, complain, and change the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(1)
 
 

@@ -130,10 +130,11 @@ def test_searching_without_vectors_is_said_once(repo, tmp_path):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
-def test_output_to_a_full_disk_fails_in_one_line(repo):
+@pytest.mark.parametrize("line", ["search cookie", "-p /help --output-format json"])
+def test_output_to_a_full_disk_fails_in_one_line(repo, line):
     with open("/dev/full", "w") as full:
-        command = [*COMMAND, "search", "cookie"]
-        ran = subprocess.run(command, cwd=repo, stdout=full, stderr=subprocess.PIPE, text=True)
+        streams = {"stdin": subprocess.DEVNULL, "stdout": full, "stderr": subprocess.PIPE}
+        ran = subprocess.run([*COMMAND, *line.split()], cwd=repo, text=True, **streams)
     assert (ran.returncode, ran.stderr) == (1, "No space left on device. Make room on the disk.\n")
 
 
