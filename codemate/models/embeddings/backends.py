@@ -42,6 +42,12 @@ def is_hosted(name: str) -> bool:
     return bool(slash) and not is_ollama_guess and prefix in (*providers(), *_EMBEDDING_PROVIDERS)
 
 
+def wait_for_library(name: str) -> None:
+    """Block while litellm is imported for `name`, so that the server is not blamed for the time."""
+    if is_hosted(name):
+        runtime.submit(lambda _: asyncio.sleep(0)).result()
+
+
 class LocalEmbedder:
     """A sentence-transformers model, run in a worker process."""
 

@@ -54,6 +54,7 @@ class Vectors:
         self._running: set[Future[Array]] = set()
         self._loaded: tuple[tuple[int, ...], NearestChunks | None] = ((), None)
         self._failed = False
+        self._was_late = False
 
     @property
     def is_missing(self) -> bool:
@@ -84,17 +85,13 @@ class Vectors:
     def neighbours(
         self, snapshot: Snapshot, begun: "Future[Array]", files: Array, wanted: Iterable[Role] = ()
     ) -> Neighbours | None:
-        """Raises CodemateError the first time that the model fails; it is not asked again."""
+        """Raises CodemateError when the model fails; later searches then do without it."""
         source = np.count_nonzero(snapshot.live["chunk"] & (snapshot.chunk_roles == Role.SOURCE))
         if self.store.count() < _SEARCHABLE_SHARE * min(int(source), embed.MAX_VECTORS):
             return None
         if (nearest := self._nearest()) is None:
             return None
-        if (vector := self._result(begun, QUERY_TIMEOUT)) is None:
-            self._failed = True
-            raise CodemateError(
-                f"The embedding model {self.model} did not answer.", "Search runs on keywords."
-            )
+        vector = self._query_vector(begun)
         is_comparable = len(vector) == nearest.dimensions
         return nearest.search(snapshot, vector, files, wanted) if is_comparable else None
 
@@ -122,6 +119,25 @@ class Vectors:
             wait(list(self._running), QUERY_TIMEOUT)
         if self._embedder:
             self._embedder.close()
+
+    def _query_vector(self, begun: "Future[Array]") -> Array:
+        if not self._is_built_in:
+            from codemate.models.embeddings.backends import wait_for_library
+
+            wait_for_library(self.model)
+        if (vector := self._result(begun, QUERY_TIMEOUT)) is not None:
+            return vector
+        self._failed = True
+        if not self._was_late:  # It may only be slow to load, so one late answer brings it back.
+            self._was_late = True
+            begun.add_done_callback(self._take_back)
+        raise CodemateError(
+            f"The embedding model {self.model} did not answer within {QUERY_TIMEOUT:g} s.",
+            "Search runs on keywords.",
+        )
+
+    def _take_back(self, answered: "Future[Array]") -> None:
+        self._failed = answered.exception() is not None
 
     def _make(self, inputs: Mapping[int, str]) -> "Future[Array]":
         def make() -> Array:

@@ -58,6 +58,19 @@ def test_a_slow_model_is_not_waited_for_and_what_it_makes_is_kept(index_of, toy,
     wait_until(lambda: index.report().vectors == 2)
 
 
+def test_a_model_that_loads_too_slowly_is_used_once_it_has_answered(index_of, toy, monkeypatch):
+    index = index_of(TWINS, "minilm")
+    index.search("resize picture")  # Which makes their vectors.
+    monkeypatch.setattr(vectors, "QUERY_TIMEOUT", 0)
+    monkeypatch.setattr(vectors, "BUDGET_SECONDS", 0)
+    toy.may_answer.clear()
+    assert paths(index, "pictureless") == []
+    assert "did not answer within 0 s" in index.status.notice
+    monkeypatch.setattr(vectors, "QUERY_TIMEOUT", 60)
+    toy.may_answer.set()
+    wait_until(lambda: paths(index, "pictureless")[:1] == ["photo.py"])
+
+
 def test_a_failing_model_is_reported_and_search_goes_on(index_of, toy):
     def embed(texts):
         raise CodemateError("The model is damaged.")
