@@ -7,8 +7,10 @@ loopback requests to the proxy, and trusts one source of certificates only.
 import ipaddress
 import logging
 import os
+import re
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -82,6 +84,34 @@ def network_variables() -> dict[str, str]:
     return proxies | {name: os.environ[name] for name in _CERTIFICATES if os.environ.get(name)}
 
 
+def shown_url(url: str) -> str:
+    """`url` without a user name and password."""
+    return re.sub(r"(?<=://)[^/]*@", "", url)
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """`error`, and each one that led to it."""
+    while error is not None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        yield error
+        hides_cause = type(error).__module__.startswith(("httpx", "httpcore"))
+        error = error.__cause__ or (error.__context__ if hides_cause else None)
+
+
+def connection_advice(error: BaseException) -> str:
+    """How to fix a failed request that a certificate or a proxy may have stopped; else empty."""
+    from ssl import SSLCertVerificationError
+
+    chain = list(causes(error))
+    if any(isinstance(cause, SSLCertVerificationError) for cause in chain):
+        return f"Its certificate is not trusted. {certificate_advice()}"
+    for cause in chain:
+        if proxy := getattr(cause, "through_proxy", ""):
+            return f"Check the proxy {shown_url(proxy)}, or list the host in NO_PROXY."
+    return ""
+
+
 def certificate_advice() -> str:
     """How to fix a certificate that was not trusted."""
     if unread := _trust(_named_certificates())[1]:
@@ -98,11 +128,12 @@ class _RoutingTransport:
         self._routes: dict[tuple[str, SSLContext], Any] = {}
 
     def handle_request(self, request: Any) -> Any:
-        return self._route(request, self._library.HTTPTransport).handle_request(request)
+        with self._route(request, self._library.HTTPTransport) as route:
+            return route.handle_request(request)
 
     async def handle_async_request(self, request: Any) -> Any:
-        route = self._route(request, self._library.AsyncHTTPTransport)
-        return await route.handle_async_request(request)
+        with self._route(request, self._library.AsyncHTTPTransport) as route:
+            return await route.handle_async_request(request)
 
     def close(self) -> None:
         while self._routes:
@@ -124,7 +155,11 @@ class _RoutingTransport:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    def _route(self, request: Any, kind: type) -> Any:
+    @contextmanager
+    def _route(self, request: Any, kind: type) -> Iterator[Any]:
+        """The transport for `request`. Its errors note the proxy, for `connection_advice`."""
+        from socksio import SOCKSError
+
         address = proxy_for(str(request.url))
         is_proxy_secure = address.startswith("https:")
         is_secure = is_proxy_secure or request.url.scheme == "https"
@@ -133,7 +168,14 @@ class _RoutingTransport:
             options = {"ssl_context": context} if is_proxy_secure else {}
             proxy = self._library.Proxy(address, **options) if address else None
             self._routes[address, context] = kind(verify=context, proxy=proxy)
-        return self._routes[address, context]
+        try:
+            try:
+                yield self._routes[address, context]
+            except SOCKSError as error:  # httpx lets it through, though no caller expects it.
+                raise self._library.ProxyError("The proxy does not speak SOCKS 5") from error
+        except self._library.TransportError as error:
+            error.through_proxy = address
+            raise
 
 
 def _respelled(proxy: str) -> str:
@@ -149,7 +191,7 @@ def _checked(proxy: str) -> str:
         parts = urlsplit(proxy)
         if parts.scheme in _SCHEMES and parts.hostname and parts.port != 0:
             return proxy
-    scheme, _, rest = proxy.partition("://")
+    scheme, _, rest = proxy.partition("://")  # Not `shown_url`: the password may hold a slash.
     raise CodemateError(
         f"The proxy {scheme}://{rest.rpartition('@')[2]} cannot be used.",
         "Set HTTPS_PROXY or ALL_PROXY to http://HOST:PORT or socks5://HOST:PORT.",

@@ -6,7 +6,7 @@ from codemate.errors import CodemateError
 from codemate.runtime.network import network_variables
 from tests.support.providers.asking import ask, model_at
 from tests.support.providers.formats import Anthropic, Bedrock, Gemini, OpenAI, Responses
-from tests.support.proxies import FAR_HOST, Proxy, company_certificate
+from tests.support.proxies import FAR_HOST, HttpOnlyProxy, Proxy, company_certificate
 
 
 @pytest.fixture(autouse=True)
@@ -46,11 +46,12 @@ async def test_a_reply_comes_through_the_proxy(far, monkeypatch, kind, variable,
     assert set(proxy.asked) == {(scheme, FAR_HOST)}
 
 
-async def test_each_way_to_fail_behind_a_proxy_names_its_fix(far, monkeypatch, dead_endpoint):
+async def test_each_failure_behind_a_proxy_names_its_fix(far, serve, monkeypatch, dead_endpoint):
     server, proxy, _ = far(Anthropic)
     for address, told in [
         (proxy.address, "not trusted.* SSL_CERT_FILE"),
         (dead_endpoint, f"through the proxy {dead_endpoint}.* NO_PROXY"),
+        (f"socks5://{serve(HttpOnlyProxy).address}", "through the proxy socks5://.* NO_PROXY"),
         (f"socks4://{proxy.address}", "socks4://.* cannot be used"),
     ]:
         monkeypatch.setenv("HTTPS_PROXY", address)

@@ -71,6 +71,17 @@ class _Relay(socketserver.StreamRequestHandler):
         return b""
 
 
+class HttpOnlyProxy(Proxy):
+    """Answers a SOCKS greeting, or anything else, as a malformed HTTP request."""
+
+    def __init__(self):
+        super().__init__(target=0)
+
+    def finish_request(self, request, _):
+        request.recv(65536)
+        request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+
 def company_certificate(folder):
     """The PEM file of a new authority, and a server's context for FAR_HOST that it has signed."""
     (folder / "trusted").mkdir(parents=True)

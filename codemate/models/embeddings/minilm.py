@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from codemate.errors import CodemateError
 from codemate.models.local.compat import cached_file, route_hub_requests
+from codemate.runtime.network import connection_advice
 from codemate.workspace.text import encodable
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -80,8 +81,8 @@ def _download(name: str) -> str:
         hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, name, revision=REVISION))
         return str(hub.hf_hub_download(REPOSITORY, name, revision=REVISION))
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
+        fix = str(error) if isinstance(error, CodemateError) else connection_advice(error)
         raise CodemateError(
-            f"Could not download the embedding model {REPOSITORY}.",
-            "Search runs on keywords until the network is back. Where huggingface.co cannot be "
-            "reached, set HF_ENDPOINT to a mirror.",
+            f"Could not download the embedding model {REPOSITORY}. Search runs on keywords.",
+            fix or "Check the network; HF_ENDPOINT selects a mirror of huggingface.co.",
         ) from error

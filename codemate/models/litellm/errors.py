@@ -8,11 +8,10 @@ import time
 from codemate.errors import CodemateError
 from codemate.models.chat import RefusedRequestError, Retrying
 from codemate.models.litellm.failure import RequestFailure, causes, matches, read_failure
-from codemate.models.providers.addresses import shown_url
 from codemate.models.providers.endpoint import Endpoint
 from codemate.models.providers.keys import SERVER_KEY
 from codemate.models.providers.registry import OLLAMA
-from codemate.runtime.network import certificate_advice, proxy_for
+from codemate.runtime.network import certificate_advice, proxy_for, shown_url
 
 _LATER = "Try again later, or choose another model with /model."
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from codemate.errors import CodemateError
 from codemate.models.local.compat import route_hub_requests
+from codemate.runtime.network import connection_advice
 
 _WANTED = ("*.json", "*.safetensors", "*.txt", "*.model", "*.jinja", "*.tiktoken")
 _OTHER_RUNTIMES = ("onnx/*", "openvino/*", "original/*", "runs/*", "consolidated*")
@@ -52,7 +53,8 @@ def fetch(source: str, tell: Callable[[str], None]) -> Path:
         reason = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
         raise CodemateError(
             f"Could not download {source}: {reason}.",
-            "Check the name, the network and the disk. HF_ENDPOINT selects a mirror of the hub.",
+            connection_advice(error)
+            or "Check the name, the network and the disk. HF_ENDPOINT selects a mirror of the hub.",
         ) from error
 
 

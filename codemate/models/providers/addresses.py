@@ -59,11 +59,6 @@ def is_local(url: str) -> bool:
     return _is_local_host(urlsplit(url).hostname or "")
 
 
-def shown_url(url: str) -> str:
-    """`url` without a user name and password."""
-    return re.sub(r"(?<=://)[^/]*@", "", url)
-
-
 def _is_local_host(host: str) -> bool:
     try:
         return not ipaddress.ip_address(host).is_global

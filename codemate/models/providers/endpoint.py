@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from codemate.errors import CodemateError
-from codemate.models.providers.addresses import is_local, ollama_url, server_url, shown_url
+from codemate.models.providers.addresses import is_local, ollama_url, server_url
 from codemate.models.providers.keys import SERVER_KEY, ApiKey, key_from, stored_key, stored_owners
 from codemate.models.providers.registry import (
     OLLAMA,
@@ -15,6 +15,7 @@ from codemate.models.providers.registry import (
     providers,
     qualified,
 )
+from codemate.runtime.network import shown_url
 from codemate.settings.schema import SettingOrigin, Settings
 
 # Providers that stand for a kind of server rather than for one company's address.

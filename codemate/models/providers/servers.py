@@ -6,7 +6,6 @@ import re
 from typing import Any
 
 from codemate.errors import CodemateError
-from codemate.models.providers.addresses import shown_url
 from codemate.models.providers.catalog import ModelMetadata
 from codemate.models.providers.endpoint import Endpoint
 from codemate.models.providers.registry import OLLAMA
@@ -127,16 +126,15 @@ def _ask(
 ) -> dict[str, Any]:
     """The JSON object that `url` answers with; an empty one for any other answer."""
     import httpx
-    from socksio import SOCKSError
 
     headers = {"Authorization": f"Bearer {endpoint.key.value}"} if endpoint.key else {}
     try:
         with httpx.Client(transport=network.transport(httpx), timeout=timeout) as client:
             response = client.request("POST" if body else "GET", url, json=body, headers=headers)
-    except (httpx.HTTPError, httpx.InvalidURL, SOCKSError, OSError, ValueError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
         raise UnreachableError(
-            f"Nothing answers at {shown_url(endpoint.base or url)}.",
-            "Start the server, or check its address.",
+            f"Nothing answers at {network.shown_url(endpoint.base or url)}.",
+            network.connection_advice(error) or "Start the server, or check its address.",
         ) from error
     try:
         answer = load_json(response.text, url) if response.is_success else {}

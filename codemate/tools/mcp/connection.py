@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -145,7 +144,7 @@ class Connection:
         """A server that was restarted has forgotten the session. Many answer 400, not 404."""
         is_forgotten = self._status == 400 and self._has_session
         unsent = (SessionNotFoundError, httpx2.ConnectError, httpx2.ConnectTimeout)
-        return is_forgotten or any(isinstance(cause, unsent) for cause in _causes(error))
+        return is_forgotten or any(isinstance(cause, unsent) for cause in network.causes(error))
 
     # Connecting
 
@@ -235,7 +234,7 @@ class Connection:
     # Explaining
 
     def _explain(self, error: BaseException) -> str:
-        causes = list(_causes(error))
+        causes = list(network.causes(error))
         for cause in causes:
             match cause:
                 case CodemateError():
@@ -249,7 +248,7 @@ class Connection:
                     culprit = cause.filename or self.config.command[0]
                     return f"It could not be started: {culprit}: {cause.strerror}."
                 case httpx2.TransportError():
-                    return _explain_network(cause, causes)
+                    return _explain_network(cause)
         said = f"{str(causes[0]).rstrip('.') or type(causes[0]).__name__}."
         if self._status < 400:
             return _CLOSED if isinstance(causes[0], ConnectionClosedError) else said
@@ -268,19 +267,9 @@ def _sign_in_advice(name: str, refusal: oauth.AuthorizationRequiredError) -> str
     return f"It asks for {needs}. Type /mcp login {name}, or put a token in its `headers`."
 
 
-def _explain_network(error: httpx2.TransportError, causes: list[BaseException]) -> str:
-    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
-        return f"Its certificate is not trusted. {network.certificate_advice()}"
-    return f"Could not connect to it: {str(error).rstrip('.') or type(error).__name__}."
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        yield error
-        is_network = type(error).__module__.startswith(("httpx", "httpcore"))  # They hide causes.
-        error = error.__cause__ or (error.__context__ if is_network else None)
+def _explain_network(error: httpx2.TransportError) -> str:
+    fix = network.connection_advice(error) or "Check its url, and that it is running."
+    return f"Could not connect to it: {str(error).rstrip('.') or type(error).__name__}. {fix}"
 
 
 async def _catalog(client: Client, config: ServerConfig) -> Catalog:

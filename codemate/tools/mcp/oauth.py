@@ -86,7 +86,7 @@ def explain_oauth(error: oauth.OAuthError) -> str:
     if isinstance(error.__cause__, CodemateError):
         return str(error.__cause__)
     said = f" The server said: {error.description[:300]}" if error.description else ""
-    return f"{str(error).rstrip('.')}.{said}"
+    return f"{str(error).rstrip('.')}.{said} {network.connection_advice(error)}".rstrip()
 
 
 def _auth(url: str, config: OAuthConfig, issuer: str = "") -> oauth.UserAuth:

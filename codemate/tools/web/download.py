@@ -111,8 +111,8 @@ async def _get(client: "httpx.AsyncClient", url: str) -> tuple["httpx.Response",
                 raise CodemateError(f"{url} answered with status {response.status_code}.", _FIX)
             return response, b"" if response.next_request else await _body(response)
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError, zlib.error) as error:
-        reason = str(error) or f"no whole answer within {SECONDS:g} seconds"
-        fix = network.certificate_advice() if "CERTIFICATE_VERIFY_FAILED" in reason else _FIX
+        reason = str(error).rstrip(".") or f"no whole answer within {SECONDS:g} seconds"
+        fix = network.connection_advice(error) or _FIX
         raise CodemateError(f"Could not fetch {url}: {reason}.", fix) from error
 
 

@@ -66,6 +66,12 @@ async def test_refusals_are_reported_by_their_status(connect, web):
         assert expected in line
 
 
+async def test_a_server_that_is_not_running_is_reported_with_the_fix(connect, dead_endpoint):
+    assert "Check its url, and that it is running" in await listing(
+        connect({"web": {"url": dead_endpoint}})
+    )
+
+
 async def test_a_company_proxy_and_its_certificate_are_used(connect, web, tmp_path, monkeypatch):
     authority, context = company_certificate(tmp_path)
     web.serve(notes_server().streamable_http_app(host=FAR_HOST), context)
