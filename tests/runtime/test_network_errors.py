@@ -31,18 +31,23 @@ for download in (lambda: MiniLM().embed(["a"]), lambda: fetch("owner/model", len
 """
 
 
+@pytest.fixture
+def company_proxy(serve, tmp_path):
+    site = serve(ProviderServer, tls=company_certificate(tmp_path)[1])
+    return f"http://{serve(Proxy, site.port).address}"
+
+
 @pytest.fixture(params=["stopped", "not socks", "socks4", "company"])
-def fix(request, serve, dead_endpoint, tmp_path, monkeypatch):
+def fix(request, serve, dead_endpoint, company_proxy, monkeypatch):
     """Puts a faulty proxy in the way, and gives what the user should be told."""
     for name in [*network_variables(), "no_proxy", "NO_PROXY"]:
         monkeypatch.delenv(name, raising=False)
-    site = serve(ProviderServer, tls=company_certificate(tmp_path)[1])
     not_socks = f"socks5://{serve(HttpOnlyProxy).address}"
     proxy, told = {
         "stopped": (dead_endpoint, f"Check the proxy {dead_endpoint}, or list the host"),
         "not socks": (not_socks, f"Check the proxy {not_socks}, or list the host"),
         "socks4": (dead_endpoint.replace("http", "socks4"), "Set HTTPS_PROXY or ALL_PROXY to"),
-        "company": (f"http://{serve(Proxy, site.port).address}", "set SSL_CERT_FILE"),
+        "company": (company_proxy, "set SSL_CERT_FILE"),
     }[request.param]
     monkeypatch.setenv("HTTPS_PROXY", proxy.replace("://", "://me:hunter2@"))
     return told
