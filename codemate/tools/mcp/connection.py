@@ -31,7 +31,7 @@ from codemate.tools.mcp.catalog import (
     valid_schema,
 )
 from codemate.tools.mcp.config import ServerConfig
-from codemate.tools.mcp.oauth import explain_oauth, stored_auth
+from codemate.tools.mcp.oauth import explain_oauth, network_advice, stored_auth
 
 log = logging.getLogger(__name__)
 
@@ -268,7 +268,7 @@ def _sign_in_advice(name: str, refusal: oauth.AuthorizationRequiredError) -> str
 
 
 def _explain_network(error: httpx2.TransportError) -> str:
-    fix = network.connection_advice(error) or "Check its url, and that it is running."
+    fix = network_advice(error)
     return f"Could not connect to it: {str(error).rstrip('.') or type(error).__name__}. {fix}"
 
 

@@ -86,7 +86,14 @@ def explain_oauth(error: oauth.OAuthError) -> str:
     if isinstance(error.__cause__, CodemateError):
         return str(error.__cause__)
     said = f" The server said: {error.description[:300]}" if error.description else ""
-    return f"{str(error).rstrip('.')}.{said} {network.connection_advice(error)}".rstrip()
+    return f"{str(error).rstrip('.')}.{said} {network_advice(error)}".rstrip()
+
+
+def network_advice(error: BaseException) -> str:
+    """How to fix a request that got no answer; empty for any other failure."""
+    if not any(isinstance(cause, httpx2.TransportError) for cause in network.causes(error)):
+        return ""
+    return network.connection_advice(error) or "Check its url, and that it is running."
 
 
 def _auth(url: str, config: OAuthConfig, issuer: str = "") -> oauth.UserAuth:

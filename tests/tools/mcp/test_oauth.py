@@ -14,7 +14,7 @@ from mcp.shared.auth import OAuthClientInformationFull
 from codemate import CodemateError
 from codemate.models.scripted import call
 from codemate.tools.mcp.config import OAuthConfig
-from codemate.tools.mcp.oauth import stored_auth
+from codemate.tools.mcp.oauth import sign_in, stored_auth
 from codemate.tools.mcp.tokens import TokenFile
 from tests.support.mcp_turns import listing, results
 from tests.support.mcp_web import Issuer
@@ -157,6 +157,11 @@ def test_a_locked_keyring_is_named_and_an_emptied_one_means_signed_out(vault):
         TokenFile().get("https://a.test")
     vault.is_locked, vault.held = False, {}
     assert TokenFile().replace("https://a.test", None, "two")
+
+
+async def test_signing_in_to_a_server_that_is_not_running_names_the_fix(dead_endpoint):
+    with pytest.raises(CodemateError, match="Check its url, and that it is running"):
+        await sign_in(dead_endpoint, OAuthConfig.model_construct(), None, print)
 
 
 async def test_the_stored_sample_opens(vault):
