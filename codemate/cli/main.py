@@ -15,6 +15,7 @@ from codemate.cli.options import chosen_flags, chosen_folder, folder_option
 from codemate.errors import CodemateError, did_you_mean
 from codemate.runtime import collector
 from codemate.runtime.logs import start_logging
+from codemate.runtime.signals import no_teardown_after_signal
 from codemate.settings.modes import modes
 from codemate.workspace.secrets import redact
 from codemate.workspace.text import printable
@@ -131,6 +132,7 @@ def _open_interface(options: "Options", first_message: str) -> int:
     return launch(options, first_message)
 
 
+@no_teardown_after_signal()
 def main() -> None:
     """Run the program, and turn failures into plain lines and exit statuses."""
     for stream in (sys.stdout, sys.stderr):

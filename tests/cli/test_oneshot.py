@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -98,6 +99,33 @@ def test_an_interrupt_exits_with_130(repo):
         running.send_signal(signal.SIGINT)
         assert b"Traceback" not in running.communicate(timeout=60)[1]
     assert running.returncode == 130
+
+
+INTERRUPTED_WHILE_EMBEDDING = """
+import atexit, threading
+from codemate.cli.main import main, program
+from codemate.models.embeddings.minilm import MiniLM
+
+def embed(model):
+    while True:
+        model.embed(["a"])
+
+def interrupted(**_):
+    model = MiniLM()
+    model.embed(["a"])
+    threading.Thread(target=embed, args=(model,), daemon=True).start()
+    atexit.register(print, "tidied")
+    raise KeyboardInterrupt
+
+program.main = interrupted
+main()
+"""
+
+
+def test_an_interrupt_tidies_up_and_does_not_crash_a_thread_in_native_code(repo):
+    command = [sys.executable, "-c", INTERRUPTED_WHILE_EMBEDDING]
+    ran = subprocess.run(command, cwd=repo, capture_output=True, text=True, timeout=200)
+    assert (ran.returncode, ran.stdout) == (130, "tidied\n"), ran.stderr
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
