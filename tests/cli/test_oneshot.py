@@ -122,10 +122,12 @@ main()
 """
 
 
-def test_an_interrupt_tidies_up_and_does_not_crash_a_thread_in_native_code(repo):
+def test_an_interrupt_tidies_up_and_does_not_crash_a_thread_in_native_code(repo, tmp_path):
     command = [sys.executable, "-c", INTERRUPTED_WHILE_EMBEDDING]
-    ran = subprocess.run(command, cwd=repo, capture_output=True, text=True, timeout=200)
-    assert (ran.returncode, ran.stdout) == (130, "tidied\n"), ran.stderr
+    output = tmp_path / "output"
+    with output.open("w") as file:  # Under Wine, a pipe may stay open after onnxruntime has loaded.
+        ran = subprocess.run(command, cwd=repo, stdout=file, timeout=200)
+    assert (ran.returncode, output.read_text()) == (130, "tidied\n")
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
