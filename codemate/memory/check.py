@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from codemate.errors import CodemateError, did_you_mean
@@ -46,9 +47,9 @@ def read_check(table: object) -> Check:
     return _read(json.dumps(table, default=str))
 
 
-def language_of(name: str) -> str:
-    """The language that has this name or file ending; empty when ast-grep has none."""
-    return _languages().get(name.strip().lower(), "")
+def languages_of(name: str) -> list[str]:
+    """The languages that have this name or file ending: `h` is both C's and C++'s."""
+    return _languages().get(name.strip().lower(), [])
 
 
 def syntax_tree(code: str, language: str) -> "SgNode":
@@ -71,7 +72,7 @@ def _read(serialised: str) -> Check:
     if not isinstance(table.get("off", False), bool):
         raise CodemateError("Its `off` is neither true nor false.", "Write it without quotes.")
     names, files, bad, good = (_strings(table, key) for key in _LISTS)
-    if unknown := next((name or '""' for name in names or [""] if not language_of(name)), None):
+    if unknown := next((name or '""' for name in names or [""] if not languages_of(name)), None):
         known = ", ".join(_table("names"))
         raise CodemateError(f"ast-grep has no language {unknown}.", f"Give one of {known}.")
 
@@ -79,11 +80,16 @@ def _read(serialised: str) -> Check:
     if _far_searches(table) > _MOST_FAR_SEARCHES:
         raise CodemateError("It could take minutes on one file.", "Nest at most two `stopBy`.")
     config = {"rule": rule, "constraints": table.get("constraints")}
-    languages = [language_of(name) for name in names]
+    languages = [one for name in names for one in languages_of(name)]
     configs = {one: _for_language(config, one, languages) for one in languages}
     _prove(configs, bad, good)
-    if not bad and isinstance(table.get("pattern"), str):
-        _refuse_nonsense(table["pattern"], configs)
+    # ast-grep takes a pattern that is not code, and then never matches it.
+    for pattern in () if bad else _patterns(config):
+        if not any(_readings(pattern, language) for language in languages):
+            raise CodemateError(
+                f"The pattern `{pattern}` is not a whole expression, statement or type.",
+                "Complete it, or show that it works with a `bad` example.",
+            )
     for language, dialect in _table("dialects").items():
         if language in configs and _compiles(configs[language], dialect):
             configs[dialect] = configs[language]
@@ -100,16 +106,44 @@ def _prove(configs: Mapping[str, Any], bad: list[str], good: list[str]) -> None:
             raise CodemateError(f"It flags its good example `{example}`.", "Change one of them.")
 
 
-def _refuse_nonsense(pattern: str, languages: Collection[str]) -> None:
-    """ast-grep takes a pattern that is not code, and then never matches it."""
-    filled = (re.sub(r"\${3}\w*", many, pattern) for many in ("x", ""))
-    codes = [re.sub(r"\$[A-Z_][A-Z_\d]*", "x", one) + end for one in filled for end in ("", ";")]
-    trees = (syntax_tree(code, language) for code in codes for language in languages)
-    if all(tree.find(kind="ERROR") for tree in trees):
-        raise CodemateError(
-            f"The pattern `{pattern}` is not a whole expression or statement.",
-            "Complete it, or show that it works with a `bad` example.",
-        )
+def _patterns(part: Any) -> Iterator[str]:
+    """Each plain pattern in `part` of a configuration."""
+    if isinstance(part, dict) and isinstance(part.get("pattern"), str):
+        yield part["pattern"]
+    for inner in (
+        part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    ):
+        yield from _patterns(inner)
+
+
+@lru_cache(maxsize=5_000)
+def _readings(pattern: str, language: str) -> tuple[Any, ...]:
+    """The rules that find `pattern` in each place where it is code. None if it is code nowhere.
+
+    ast-grep reads it only as a whole file, in which `any` is no type and `color: red` a selector.
+    """
+    bare, rules = pattern.strip().rstrip(";"), []
+    plain = [{"pattern": pattern}] if _compiles({"rule": {"pattern": pattern}}, language) else []
+    filled = dict.fromkeys(re.sub(r"\${3}\w*", many, bare) for many in ("x", ""))
+    for code, place in product(filled, ("HERE", "HERE;", *_table("places").get(language, ()))):
+        sample = re.sub(r"\$[A-Z_][A-Z_\d]*\b", "x", code)
+        tree = syntax_tree(place.replace("HERE", sample), language)
+        if tree.find(kind="ERROR") or any(tree.find(**rule) for rule in rules):
+            continue
+        kinds = [node.kind() for node in _spanning(tree, sample)]
+        context = place.replace("HERE", bare)
+        placed = [{"pattern": {"context": context, "selector": kind}} for kind in kinds[::-1]]
+        usable = (rule for rule in (*plain, *placed) if _compiles({"rule": rule}, language))
+        rules += [rule for rule in usable if tree.find(**rule)][:1]
+    return (*rules, *(rule for rule in plain if rules and rule not in rules))
+
+
+def _spanning(node: "SgNode", code: str) -> Iterator["SgNode"]:
+    """The named nodes that are `code` and no more, outermost first."""
+    if node.is_named() and node.text().strip() == code:
+        yield node
+    for child in node.children():
+        yield from _spanning(child, code)
 
 
 def _matches(config: Any, code: str, language: str) -> bool:
@@ -132,7 +166,7 @@ def _compiles(config: Any, language: str) -> bool:
 def _for_language(part: Any, language: str, languages: Collection[str]) -> Any:
     """`part` of a configuration, as one of the check's `languages` needs it.
 
-    A call gets its context, and `any` loses the choices that are for the other languages.
+    A pattern gets all its readings, and `any` loses the choices that are for the other languages.
     """
     if isinstance(part, list):
         return [_for_language(one, language, languages) for one in part]
@@ -143,12 +177,13 @@ def _for_language(part: Any, language: str, languages: Collection[str]) -> Any:
         own = [one for one in choices if not _is_foreign(one, language, languages)]
         given["any"] = own or choices
     adapted = {key: _for_language(one, language, languages) for key, one in given.items()}
-    context, pattern = _table("call_contexts").get(language), part.get("pattern")
-    if context and isinstance(pattern, str) and re.fullmatch(r"[\w$.]+\(.*\)", pattern):
-        adapted["pattern"] = {
-            "context": context.replace("CALL", pattern),
-            "selector": "call_expression",
-        }
+    if isinstance(pattern := part.get("pattern"), str):
+        readings = _readings(pattern, language)
+        if len(readings) == 1:
+            adapted |= readings[0]
+        elif readings and isinstance(others := adapted.get("all", []), list):
+            del adapted["pattern"]
+            adapted["all"] = [{"any": list(readings)}, *others]
     return adapted
 
 
@@ -175,10 +210,13 @@ def _strings(table: Mapping[str, Any], key: str) -> list[str]:
 
 
 @cache
-def _languages() -> dict[str, str]:
-    names = _table("names").items()
-    return {name: language for language, more in names for name in (language, *more.split())}
+def _languages() -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for language, more in _table("names").items():
+        for name in (language, *more.split()):
+            found.setdefault(name, []).append(language)
+    return found
 
 
-def _table(name: str) -> dict[str, str]:
+def _table(name: str) -> dict[str, Any]:
     return dict(data_table(__package__, "check_languages.toml")[name])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
-from codemate.memory.check import Check, language_of, syntax_tree
+from codemate.memory.check import Check, languages_of, syntax_tree
 from codemate.memory.record import Memory
 from codemate.tools.files.diffs import differences
 from codemate.workspace.markdown import fenced_blocks
@@ -98,9 +98,8 @@ def in_answer(checks: Checks, answer: str, shown: Iterable[str]) -> list[Violati
     """In its code blocks. A line that the model was `shown` is a quotation of old code."""
     found = []
     for block in fenced_blocks(encodable(answer)):
-        language, lines = language_of(block.language), block.code.split("\n")
-        own = [pair for pair in checks if language in pair[1].configs and not pair[1].files]
-        for memory, row, _ in _search(own, language, lines, range(len(lines))):
+        lines, anywhere = block.code.split("\n"), [pair for pair in checks if not pair[1].files]
+        for memory, row, _ in _search(anywhere, block.language, lines, range(len(lines))):
             found.append(Violation(memory, "", block.line + row, lines[row].strip()))
     if not found:
         return []
@@ -110,25 +109,24 @@ def in_answer(checks: Checks, answer: str, shown: Iterable[str]) -> list[Violati
 
 
 def _in_file(checks: Checks, path: str, lines: list[str], rows: Sequence[int]) -> list[Violation]:
-    found = _search(_for_file(checks, path), _language(path), lines, rows)
+    found = _search(_for_file(checks, path), _ending(path), lines, rows)
     return [Violation(one, path, row + 1, lines[row].strip(), text) for one, row, text in found]
 
 
 def _search(
-    checks: Checks, language: str, lines: Sequence[str], rows: Sequence[int]
+    checks: Checks, ending: str, lines: Sequence[str], rows: Sequence[int]
 ) -> list[tuple[Memory, int, str]]:
     """Each memory that a node touching `rows` breaks, with its first row and its text there."""
-    if not (checks and rows):
-        return []
     found = {}
-    # One walk with all the rules takes an eighth of the time of a walk for each.
-    any_rule: Any = {"rule": {"any": [check.configs[language]["rule"] for _, check in checks]}}
-    for node in syntax_tree("\n".join(lines), language).find_all(any_rule):
-        span = node.range()
-        at = bisect_left(rows, span.start.line)
-        if at < len(rows) and rows[at] <= span.end.line:
-            for memory, check in checks:
-                if _is_match(node, check.configs[language]):
+    for language in languages_of(ending) if rows else ():
+        own = [(m, check.configs[language]) for m, check in checks if language in check.configs]
+        # One walk with all the rules takes an eighth of the time of a walk for each.
+        any_rule: Any = {"rule": {"any": [config["rule"] for _, config in own]}}
+        for node in syntax_tree("\n".join(lines), language).find_all(any_rule) if own else ():
+            span = node.range()
+            at = bisect_left(rows, span.start.line)
+            if at < len(rows) and rows[at] <= span.end.line:
+                for memory in (memory for memory, config in own if _is_match(node, config)):
                     opening = _squeezed(node.text().partition("\n")[0])[:_MOST_COMPARED]
                     found[memory.id, span.start.line] = memory, span.start.line, opening
     return list(found.values())
@@ -141,13 +139,13 @@ def _is_match(node: "SgNode", config: Any) -> bool:
 
 
 def _for_file(checks: Checks, path: str) -> Checks:
-    language = _language(path)
-    own = ((memory, check) for memory, check in checks if language in check.configs)
+    languages = languages_of(_ending(path))
+    own = ((memory, check) for memory, check in checks if check.configs.keys() & languages)
     return [(memory, check) for memory, check in own if not check.files or check.files(path)]
 
 
-def _language(path: str) -> str:
-    return language_of(path.rpartition(".")[2]) if "." in path else ""
+def _ending(path: str) -> str:
+    return path.rpartition(".")[2] if "." in path else ""
 
 
 def _lines(content: bytes) -> list[str]:

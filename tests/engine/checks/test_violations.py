@@ -67,6 +67,20 @@ def test_a_match_over_several_lines_counts_only_if_the_new_line_made_it():
     [
         ({"language": "Go", "pattern": "fmt.Println($$$)"}, "a.go", "func f() { fmt.Println(a) }"),
         ({"language": "c", "pattern": "gets($A)"}, "a.c", "void f() { gets(a); }"),
+        ({"language": "go", "pattern": "ioutil.$F"}, "a.go", "func f() { ioutil.ReadAll(r) }"),
+        ({"language": "go", "pattern": "interface{}"}, "a.go", "var a map[string]interface{}"),
+        (
+            {"language": "css", "pattern": "float: $A;"},
+            "a.css",
+            "p { float: left }\nfloat:hover {}",
+        ),
+        ({"language": "css", "pattern": "!important"}, "a.css", "p { top: 0 !important; }"),
+        ({"language": "ts", "pattern": "any"}, "a.ts", "let a: any[] = []\nlet b = 'any'"),
+        ({"language": "ts", "rule": {"pattern": "$A: any"}}, "a.tsx", "const f = (a: any) => 1"),
+        ({"language": "py", "pattern": "Optional[$T]"}, "a.py", "def f(a: Optional[int]): ..."),
+        ({"language": "py", "pattern": "shell=True"}, "a.py", "run(a, shell=True)\nf(shell=False)"),
+        ({"language": "cpp", "pattern": "std::endl"}, "a.h", "void f() { out << std::endl; }"),
+        ({"language": ["c", "cpp"], "pattern": "gets($A)"}, "a.h", "void f() { gets(a); }"),
         ({"language": "java", "pattern": "System.exit($A)"}, "A.java", "{ System.exit(1); }"),
         ({"language": "typescript", "pattern": "$A as any"}, "a.tsx", "f(<b>{a as any}</b>)"),
         (
@@ -108,6 +122,7 @@ def test_an_answer_is_checked_in_its_code_blocks_but_not_where_it_quotes():
         ({"language": "python"}, "a pattern or a rule"),
         ({"language": "python", "patern": "x"}, "Did you mean pattern"),
         ({"language": "python", "pattern": "def ("}, "not a whole"),
+        ({"language": "rust", "rule": {"any": [{"pattern": ".unwrap()"}]}}, "not a whole"),
         ({"language": "python", "pattern": 3}, "refuses"),
         ({"language": "python", "rule": {"kind": "nope"}}, "`nope` is invalid"),
         ({"language": "python", "rule": {"regex": "("}}, "unclosed group"),
