@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from codemate.engine.checks.old_code import known_commits
 from codemate.engine.checks.violations import Checks, Violation, in_answer, in_files, is_covered
 from codemate.engine.context.prompt import paragraphs
 from codemate.engine.events import Notice, Text
@@ -37,7 +38,13 @@ class MemoryChecks:
         self._memories = turn.checkout.memories
         self._told: Counter[tuple[str, str]] = Counter()
         self._not_its_own: set[tuple[str, str]] = set()
+        self._commits: list[str] | None = None
         self._has_sent_back = False
+
+    async def before_command(self) -> None:
+        """Note what git holds, so that a commit of the model's own is not taken for old code."""
+        if self._commits is None and await self._checks():
+            self._commits = await asyncio.to_thread(known_commits, self._memories.project)
 
     async def add_to(self, result: ToolResult) -> ToolResult:
         """Append what an edit or a command has just broken."""
