@@ -119,10 +119,11 @@ def _looks_like_file(written: str) -> bool:
 def _doubt(root: Path, path: str, start: int, end: int, shown: Sequence[Passage]) -> str:
     from codemate.retrieval.chunking.source import read_lines
 
-    own = [run for passage in shown if passage.path == path for run in passage.runs()]
+    own = [passage for passage in shown if passage.path == path]
 
     def was_shown(line: int, slack: int) -> bool:
-        return any(one.start_line - slack <= line <= one.end_line + slack for one in own)
+        near = range(line - slack, line + slack + 1)
+        return any(passage.holds(path, number) for passage in own for number in near)
 
     if not (root / path).is_file():
         return phrase("no such file")

@@ -31,6 +31,7 @@ _MAIN_OUTLINE_TOKENS = 2_000  # When it is most of what the model has to go by.
 _BYTES_PER_TOKEN = 5  # Above any real text, so that it rules out no repository that would fit.
 _BEHIND, _FAR_BEHIND = 3.5, 5.5  # In log-odds: 30 and 250 times less likely than the best.
 _FEWEST = 3
+_OWN_SUBJECT_WORDS, _OWN_SUBJECT_RELEVANCE = 3, 0.75
 _CALLERS = 3
 _LEADING_FILES = 5
 _FRONT_PAGE = re.compile(
@@ -42,6 +43,8 @@ class ContextSelector:
     """The answer to one search: `found` for `question`, in the index as that search left it.
 
     `terms` were searched for too. Unless a model has judged `is_flow`, the question's words decide.
+    The search `is_clear` when those words found the answer. It `stands_alone` when they did so
+    surely that the question cannot be leaning on an earlier one.
     """
 
     def __init__(
@@ -60,9 +63,13 @@ class ContextSelector:
         self._question, self._terms = question, terms
         self.is_overview = wants_overview(question)
         self.is_flow = wants_flow(question) if is_flow is None else is_flow
-        self.is_clear = any(one.is_clear for one in found[:1]) or (
-            self.is_flow and self._names_code()
-        )
+        self._may_be_mechanism = is_flow is None and wants_mechanism(question)
+        best = found[0] if found else None
+        self.is_clear = bool(best and best.is_clear) or (self.is_flow and self._names_code())
+        # A follow-up's few words, such as "and the error handling?", always match something.
+        is_full = len(read_query(question).words) >= _OWN_SUBJECT_WORDS
+        is_sure = bool(best and best.relevance >= _OWN_SUBJECT_RELEVANCE)
+        self.stands_alone = self.is_clear and ((is_full and is_sure) or self._names_code())
 
     def whole(self, tokens: int) -> list[Passage]:
         """Every file, those that were found leading; nothing if they do not all fit."""
@@ -107,7 +114,7 @@ class ContextSelector:
             beside = [*self._introduction()] if self.is_overview else found
             return plan(min(tokens, _MOST_TOKENS), last=beside[:_FEWEST])
         is_for_source = not self.is_overview and not read_query(self._question).wanted
-        if self.is_clear and is_for_source and wants_mechanism(self._question):
+        if self.is_clear and is_for_source and self._may_be_mechanism:
             best = [one for one in found[:_FEWEST] if one.path == found[0].path]
             return plan(min(tokens, _QUESTION_TOKENS), first=best)
         return None

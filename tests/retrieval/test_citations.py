@@ -11,6 +11,7 @@ SHOWN = [
     Passage("src/app.py", 30, 40, ""),
     Passage("my docs/中文.md", 1, 5, ""),
     Passage("web/[id].tsx", 1, 5, ""),
+    Passage("long.py", 1, 40, "", gaps=((5, 30),)),
 ]
 
 
@@ -19,6 +20,13 @@ def check(tmp_path):
     names = {passage.path for passage in SHOWN} | {"other.py", "Makefile", "模块.py"}
     write_files(tmp_path, dict.fromkeys(names, "line\n" * 50))
     return lambda answer: doubtful_citations(tmp_path, answer, SHOWN)
+
+
+def test_a_line_in_a_gap_was_not_shown(check):
+    assert [*check("long.py:4, long.py:12, long.py:10-20 and long.py:2-35")] == [
+        "long.py:12",
+        "long.py:10-20",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -104,15 +105,16 @@ async def _explicit(
     context = await asyncio.to_thread(_search, index, question, request.under)
     if model and (whole := await asyncio.to_thread(context.whole, tokens)):
         return Retrieved(tuple(whole))
-    earlier, terms = _earlier_subject(question, conversation), ""
+    earlier = [one.text for one in conversation.messages[:-1] if one.role == "user"]
+    is_found = context.stands_alone if earlier else context.is_clear
+    terms, is_flow = "", None
     # An agent that gave its own query has chosen its terms already.
-    if not request.query and not context.is_overview and (earlier or not context.is_clear):
-        is_flow = None
+    if not (is_found or request.query or context.is_overview):
         if model:
             emit(Progress(phrase("Choosing search terms")))
             names = await asyncio.to_thread(context.vocabulary, tokens)
             terms, is_flow = _read_reply(await _ask_for_terms(model, question, names, conversation))
-        if added := terms or earlier:
+        if added := terms or _subject(question, earlier):
             context = await asyncio.to_thread(
                 _search, index, question, request.under, added, is_flow
             )
@@ -132,9 +134,8 @@ async def _automatic(index: Index, message: str, tokens: int) -> Retrieved:
         return Retrieved()
 
 
-def _earlier_subject(question: str, conversation: Conversation) -> str:
-    """The earlier question that this one plainly leans on, if it does."""
-    earlier = [message.text for message in conversation.messages[:-1] if message.role == "user"]
+def _subject(question: str, earlier: Sequence[str]) -> str:
+    """With no model to tell: the `earlier` question that this one plainly leans on, if it does."""
     if not earlier or not questions.is_follow_up(question):
         return ""
     subjects = (text for text in reversed(earlier) if not questions.is_follow_up(text))

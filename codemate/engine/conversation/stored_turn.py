@@ -97,9 +97,9 @@ def apply_to_turn(turn: StoredTurn, record: dict[str, Any]) -> None:
             direct = DirectCall(ToolCall(**call), _result(record), len(turn.messages), by_user)
             turn.direct_calls.append(direct)
         case {"type": "sources", "places": list(places)}:
-            turn.sources += _passages(places)
+            turn.sources += _passages(places, record.get("gaps", {}))
         case {"type": "shown", "places": list(places)}:
-            turn.shown += _passages(places)
+            turn.shown += _passages(places, record.get("gaps", {}))
         case {"type": "notes", "before": str(before), "after": str(after), "known": dict(known)}:
             turn.notes[len(turn.messages) - 1] = Notes(before, after)
             turn.known.append(Known(**known))
@@ -117,8 +117,18 @@ def places_of(passages: Iterable[Passage]) -> list[list[str | int]]:
     return [[passage.path, passage.start_line, passage.end_line] for passage in passages]
 
 
-def _passages(places: list[Any]) -> list[Passage]:
-    return [Passage(path, first, last, "") for path, first, last in places]
+def place_fields(passages: Iterable[Passage]) -> dict[str, Any]:
+    """Gaps stand apart, by their passage's position, where an earlier release ignores them."""
+    passages = list(passages)
+    gaps = {str(at): passage.gaps for at, passage in enumerate(passages) if passage.gaps}
+    return {"places": places_of(passages)} | ({"gaps": gaps} if gaps else {})
+
+
+def _passages(places: list[Any], gaps: dict[str, Any]) -> list[Passage]:
+    return [
+        Passage(path, first, last, "", gaps=tuple(map(tuple, gaps.get(str(at), ()))))
+        for at, (path, first, last) in enumerate(places)
+    ]
 
 
 def image_fields(images: Sequence[ImageData]) -> dict[str, Any]:

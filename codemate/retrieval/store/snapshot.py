@@ -98,7 +98,9 @@ class Snapshot:
         return matches.where(self.live[FIELDS[field]][matches.documents])
 
     def frequencies(self, field: str, terms: Terms) -> Array:
-        """About how many documents hold each term: earlier versions of files count too."""
+        """How many live documents hold each term."""
+        if not self._all_live:
+            return np.bincount(self.find(field, terms).asked, minlength=len(terms))
         counts: Array = np.sum([part.frequencies(terms) for part in self._postings[field]], axis=0)
         return counts
 

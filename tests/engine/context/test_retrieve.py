@@ -96,6 +96,23 @@ async def test_a_follow_up_is_put_into_search_terms_and_the_call_is_counted(star
     assert spent == ["chat", "search terms", "chat"]
 
 
+@pytest.mark.parametrize(
+    ("question", "is_asked"),
+    [
+        ("and how is the session cookie signed?", False),
+        ("so who calls sign_cookie?", False),
+        ("signed cookies?", True),
+    ],
+)
+async def test_the_hit_and_not_the_wording_says_if_a_later_question_needs_terms(
+    start, large, question, is_asked
+):
+    client = start("It adds up.", "sign cookie", "So.")
+    await send(client, "@workspace what is cart_total?")
+    (listed,) = (await send(client, f"@workspace {question}")).of(Sources)
+    assert (listed.passages[0].path, bool(listed.terms)) == ("shop/sessions.py", is_asked)
+
+
 async def test_a_clear_hit_costs_no_request_for_terms(start, large):
     client = start("Signed.")
     (listed,) = (await send(client, "@workspace how is the session cookie signed?")).of(Sources)
@@ -116,7 +133,7 @@ async def test_a_vague_question_gets_terms_from_the_repositorys_own_words(start,
 async def test_the_model_says_whether_a_question_is_one_of_flow(start, large, kind, is_followed):
     write_files(large, {"flow.py": "def checkout():\n    pay()\n\n\ndef pay():\n    sleep()\n"})
     client = start(f"{kind} checkout", "So.")
-    await send(client, "@workspace what happens once somebody buys?")
+    await send(client, "@workspace how does somebody buy?")
     assert ("checkout\n pay" in client.session.model.requests[1].text) is is_followed
 
 
