@@ -160,6 +160,11 @@ async def test_an_instruction_for_the_task_in_hand_is_answered_and_not_saved(sta
         "以后不要再犯这种错误",
         "今後はそうしないで",
         "no, we use the other one",
+        "no, we use something else",
+        "no, we use a different library",
+        "以后注意点",
+        "今後は気をつけて",
+        "from now on be more careful",
         "いや、うちはもう一方を使う",
     ],
 )

@@ -13,7 +13,11 @@ def infer_kind(text: str) -> Kind:
         return "todo"
     # "X is in a.py, so never edit b.py" rests on its opening claim, which can go stale.
     opening = pattern("opening_claim").match(text)
-    return "preference" if pattern("directive").search(opening[0] if opening else text) else "fact"
+    if pattern("directive").search(opening[0] if opening else text):
+        return "preference"
+    # A style is asked for even without a verb: "comments in English".
+    is_wish = _is_style(text) and not (opening or pattern("about_the_user").search(text))
+    return "preference" if is_wish else "fact"
 
 
 def stated_scope(text: str) -> Scope | None:
@@ -29,8 +33,7 @@ def infer_scope(text: str) -> Scope:
         return stated
     if pattern("private_thing").search(text):
         return "project"
-    is_style = pattern("personal_style").search(text) and not pattern("project_thing").search(text)
-    is_personal = is_style or pattern("about_the_user").search(text)
+    is_personal = _is_style(text) or pattern("about_the_user").search(text)
     return "global" if is_personal and infer_kind(text) != "todo" else "project"
 
 
@@ -50,3 +53,9 @@ def infer_keywords(text: str) -> tuple[str, ...]:
     telling = [word for word in telling if any(map(str.isalpha, word.text))]
     best = sorted(telling, key=lambda w: (w.concept not in known.families, not w.literal))
     return tuple(word.text.lower() for word in telling if word in best[:_KEYWORDS])
+
+
+def _is_style(text: str) -> bool:
+    return bool(pattern("personal_style").search(text)) and not pattern("project_thing").search(
+        text
+    )

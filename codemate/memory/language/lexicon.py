@@ -8,8 +8,6 @@ from functools import cache, lru_cache
 from codemate.retrieval import stemming
 from codemate.runtime.resources import data_table, data_text
 
-CJK = "\u3040-\u30ff\u3400-\u9fff々"
-
 
 @dataclass(frozen=True)
 class Family:
@@ -71,7 +69,7 @@ def stem(word: str) -> str:
 
 
 def _source(name: str) -> str:
-    source = data_table(__package__, "patterns.toml")[name].replace(r"\W", rf"[^\w{CJK}]")
+    source = data_table(__package__, "patterns.toml")[name].replace(r"\W", r"(?u:\W)")
     return re.sub(r"(?<!\?P)<([a-z_]+)>", lambda found: f"(?:{_source(found[1])}\n)", source)
 
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from codemate.memory.language.lexicon import CJK, lexicon, stem
+from codemate.memory.language.lexicon import lexicon, stem
+from codemate.workspace.text import CJK
 
 _LETTER = rf"[^\W{CJK}]"
 _PIECES = rf"""
     (?P<quoted> `[^`\s]+` | (?<!{_LETTER})'[^'\s]+' | "[^"\s]+" )
   | (?P<katakana> [\u30a1-\u30fc]+ )
-  | (?P<cjk> (?:(?![\u30a1-\u30fc])[{CJK}])+ )
+  | (?P<cjk> (?:(?![\u30a1-\u30fc]|\W)[{CJK}])+ )
   | (?P<word> (?:(?<![\w.])(?:--?|[.@$~/]{{1,3}}))? {_LETTER}+ (?:[-./:'@]{_LETTER}+)* [+\#/]* )
   | (?P<pause> [,;。、—\n()] | [.!?]+(?=\s|$) | \s-+\s )
   | (?P<symbol> : | [=!<>&|?%$\#^~]+ | [\U0001f300-\U0001faff\u2600-\u27bf] )

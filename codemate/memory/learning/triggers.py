@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 
 from codemate.memory.language.inference import infer_kind, infer_scope
-from codemate.memory.language.lexicon import pattern
+from codemate.memory.language.lexicon import lexicon, pattern
 from codemate.memory.language.statement import read_statement
-from codemate.memory.language.words import telling_terms
+from codemate.memory.language.words import read_words, telling_terms
 from codemate.workspace.text import SENTENCE
 
 # A longer message is a paste, unless its first words ask for something to be remembered.
 _LONGEST_MESSAGE, _MOST_LINES = 700, 5
 _LONGEST_CORRECTION = 200
+_ENOUGH_WORDS = 3  # Two Chinese characters count as one.
 _EDGES = " \t\n\u3000:：,，、;；.。!！?？"
 _LIST = re.compile(r"(?:[ \t]*\n[ \t]*(?:[-*•・]|\d+[.)、]).*)+")
 
@@ -57,7 +58,7 @@ def find_correction(message: str) -> str | None:
     if pattern("question").search(own[start : end + 1]):
         return None
     text = message.strip()[start:end].strip(_EDGES)
-    return text if _names_something(text) else None
+    return text if _names_something(text) and _is_specific(text) else None
 
 
 def only_points(text: str) -> bool:
@@ -91,7 +92,24 @@ def _stands_alone(told: RememberRequest, message: str) -> bool:
 
 def _names_something(text: str) -> bool:
     """A sentence can point with no word that does so: "次からはやめて" leaves out what to stop."""
-    return not _points(text) and bool(_telling(pattern("vague").sub(" ", text)))
+    if _points(text) or pattern("unnamed").search(text):
+        return False
+    return bool(_telling(pattern("vague").sub(" ", text)))
+
+
+def _is_specific(text: str) -> bool:
+    """Whether it has a subject. "Be careful" has none, and only a model can tell what it meant.
+
+    The ways to say nothing cannot be listed, so what nobody asked to save has to show one.
+    """
+    telling, known = _telling(text), lexicon()
+    words = [word for word in read_words(text) if word.concept in telling]
+    # Among Chinese characters or kana, a word in Latin letters or katakana is a term.
+    is_named = any(w.literal or (len(w.text) > 1 and not text.isascii()) for w in words)
+    is_listed = not telling.isdisjoint(known.forms.values())
+    is_chosen = bool(read_statement(text).roles & {"~uses", "~called"})
+    is_long = sum(1 if len(word.text) > 1 else 0.5 for word in words) >= _ENOUGH_WORDS
+    return is_named or is_listed or is_chosen or is_long or infer_scope(text) == "global"
 
 
 def _points(text: str) -> bool:
@@ -128,7 +146,9 @@ def _request_in(
         opening = pattern("standing_opening").match(sentence)
         # It changes how the model should act, so the model answers it too.
         told = (start + (opening.end() if opening else 0), end)
-        return replace(_request(message, told, (start, end)), alone=False)
+        request = replace(_request(message, told, (start, end)), alone=False)
+        is_plain = pattern("every_session").search(sentence) or _is_specific(request.text)
+        return request if is_plain else None
     return None
 
 

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from codemate.memory.language.lexicon import CJK
 from codemate.memory.record import Memory
+from codemate.workspace.text import CJK
 
 _MOST_SOLUTIONS = 2
 _OUTPUT_CHARACTERS = 20_000
@@ -58,7 +58,7 @@ def _is_name_of(name: str, path: str) -> bool:
 @lru_cache(maxsize=20_000)
 def _phrases(text: str) -> frozenset[str]:
     """Its error codes, and the shortest telling phrase that starts at each word."""
-    words = re.findall(rf"[{CJK}]|[^\W\d{CJK}]+", text.casefold())
+    words = re.findall(rf"[^\W\d{CJK}]+|[^\W\d]", text.casefold())
     phrases = set(_ERROR_CODE.findall(text))
     for start in range(len(words)):
         ends = range(start + _PHRASE_WORDS, len(words) + 1)

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
-from statistics import fmean
 
-from codemate.memory.language.lexicon import CJK, lexicon
+from codemate.memory.language.lexicon import lexicon
 from codemate.memory.language.relation import implied_by
 from codemate.memory.language.words import concepts
 from codemate.memory.record import Memory
 from codemate.retrieval.tables import table
+from codemate.workspace.text import CJK
 
 # Weights, in standard deviations of similarity.
 _WORDS = 1.5
@@ -90,7 +90,7 @@ def match_words(request: str, texts: Sequence[str]) -> list[float]:
         term: asked[term] * math.log(1 + (len(held) + 1) / (count + 0.5))
         for term, count in frequency.items()
     }
-    average = fmean(map(len, held)) or 1
+    average = sum(map(len, held)) / len(held) or 1
     return [
         sum(idf[term] * terms[term] for term in shared) / (0.7 + 0.3 * len(terms) / average)
         for terms, shared in zip(held, common, strict=True)
@@ -126,11 +126,11 @@ def _stop_words() -> frozenset[str]:
 
 
 def _is_character(concept: str) -> bool:
-    return len(concept) == 1 and bool(re.match(f"[{CJK}]", concept))
+    return len(concept) == 1 and not concept.isascii() and bool(re.match(f"[{CJK}]", concept))
 
 
 def _standardise(row: Sequence[float]) -> list[float]:
-    mean = fmean(row)
+    mean = sum(row) / len(row)
     # A few memories say little about the spread, so it has a floor.
-    spread = max(math.sqrt(fmean([(value - mean) ** 2 for value in row])), 0.05)
+    spread = max(math.sqrt(sum((value - mean) ** 2 for value in row) / len(row)), 0.05)
     return [(value - mean) / spread for value in row]
