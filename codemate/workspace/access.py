@@ -20,6 +20,7 @@ from codemate.workspace.text import read_text
 
 IGNORE_FILE = ".codemateignore"
 ACCESS_FILES = (IGNORE_FILE, ".claude/settings.json", ".claude/settings.local.json")
+LEFT_OUT = "[Left out by .codemateignore or a deny rule.]"
 
 # Claude Code warns of a path after the other names, and their author meant it all the same.
 _READING = ("Read", "Grep", "Glob")
@@ -53,6 +54,8 @@ class AccessRules:
         self._ignored = _matcher(ignored)
         self._reading = [*self._matchers(_READING)]
         self._editing = [*self._matchers(_EDITING)]
+        self.denies_reading = bool(self._reading)
+        self.hides_anything = bool(ignored) or self.denies_reading
 
     def hides(self, path: str) -> bool:
         """Whether searches, lists and commands that run unasked must leave it out."""

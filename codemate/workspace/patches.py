@@ -1,7 +1,7 @@
 """Finds which file each part of a text is from, where the text holds git's diffs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 _PATCH = re.compile(
@@ -11,7 +11,6 @@ _PATCH = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_LEFT_OUT = "[Left out by .codemateignore or a deny rule.]\n"
 
 
 class Patch(NamedTuple):
@@ -25,17 +24,6 @@ class Patch(NamedTuple):
 def patches(text: str) -> Iterator[Patch]:
     for found in _PATCH.finditer(text) if "diff --git " in text else ():
         yield Patch(*found.span("body"), _unquoted(found["path"]))
-
-
-def without_patches(text: str, is_left_out: Callable[[str], bool]) -> str:
-    """`text` with a note in place of the changes to the files that are kept from a model."""
-
-    def shown(found: re.Match[str]) -> str:
-        if not is_left_out(_unquoted(found["path"])):
-            return found[0]
-        return found[0].removesuffix(found["body"]) + _LEFT_OUT
-
-    return _PATCH.sub(shown, text)
 
 
 def _unquoted(path: str) -> str:

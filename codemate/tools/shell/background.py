@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from codemate.errors import CodemateError
 from codemate.tools.result import CommandRun, FailedCommand
-from codemate.tools.shell.output import last_lines
+from codemate.tools.shell.output import shown_lines
 from codemate.workspace.secrets import mask
 
 if TYPE_CHECKING:
@@ -64,11 +64,11 @@ class JobTable:
         """How many run in the background. It costs nothing to ask."""
         return len(self._watchers)
 
-    def new(self, command: str, *, is_users: bool = False) -> "Job":
+    def new(self, command: str, censor: Callable[[str], str]) -> "Job":
         from codemate.tools.shell.job import Job  # It loads psutil.
 
         number = max(self._jobs, default=0) + 1
-        job = self._jobs[number] = Job(number, command, is_users=is_users)
+        job = self._jobs[number] = Job(number, command, censor)
         ended = [old for old in self._jobs if old not in self._watchers]
         for old in ended[:-_MAX_KEPT]:
             if not self._jobs[old].is_alive():
@@ -124,10 +124,11 @@ class JobTable:
                 await job.wait_for_all(_LOOK_EVERY)
             await job.wait(_LOOK_EVERY)
             await job.stop()
+            output = await asyncio.to_thread(_last_lines, job)
         finally:
             del self._watchers[job.number]
         if job.number not in self._stopping:
-            self._ended += [JobEnded(job.number, mask(job.command), job.status, _last_lines(job))]
+            self._ended += [JobEnded(job.number, mask(job.command), job.status, output)]
             self._on_ended(self._ended[-1])
         self._on_changed()
 
@@ -136,5 +137,5 @@ def _last_lines(job: "Job") -> str:
     from codemate.tools.shell.executor import without_keys  # It loads psutil.
 
     # Masked first, as a key that is cut would no longer be recognised.
-    lines = without_keys("\n".join(last_lines(job.output, 10 * _LAST_LINES))).split("\n")
+    lines = without_keys("\n".join(shown_lines(job.text())[-10 * _LAST_LINES :])).split("\n")
     return job.explained("\n".join(lines[-_LAST_LINES:])[-_LAST_CHARACTERS:])

@@ -19,8 +19,14 @@ from codemate.tools.permissions.gate import DeclinedError
 from codemate.tools.permissions.permission_rules import Rule
 from codemate.tools.result import CommandRun, FailedCommand, SkippedError, ToolResult
 from codemate.tools.shell.dialect import posix_shell
-from codemate.tools.shell.executor import LocalExecutor, model_environment, user_environment
+from codemate.tools.shell.executor import (
+    LocalExecutor,
+    model_environment,
+    user_environment,
+    without_keys,
+)
 from codemate.tools.shell.job import Job
+from codemate.tools.shell.kept import without_kept
 from codemate.tools.shell.output import excerpt, page
 from codemate.tools.shell.pipelines import with_failing_stages
 from codemate.tools.shell.safety.denied import check_denials
@@ -37,8 +43,6 @@ from codemate.tools.shell.sandbox.sandbox import Sandbox
 from codemate.tools.shell.variables import with_word
 from codemate.tools.tool import Arguments, Tool, ToolContext
 from codemate.translation import phrase, sentences
-from codemate.workspace.access import access_rules
-from codemate.workspace.patches import without_patches
 from codemate.workspace.secrets import mask
 from codemate.workspace.text import shorten
 
@@ -145,7 +149,7 @@ class Shell:
         else:
             first, last = max(start_line or 1, 1), end_line if end_line and end_line > 0 else None
             room = context.tokens - _NOTE_TOKENS
-            text = await asyncio.to_thread(page, self._text(job), first, last, room)
+            text = await asyncio.to_thread(lambda: page(job.text(), first, last, room))
         if job.is_alive():
             return ToolResult(f"{text}\n[Still running.]")
         ran = context.jobs.report_once(job, CommandRun(job.command, job.status))
@@ -282,7 +286,7 @@ class Shell:
 
     async def _run(self, context: ToolContext, launch: Launch) -> ToolResult:
         command, seconds = launch.command, launch.seconds
-        job = context.jobs.new(command, is_users=launch.is_users)
+        job = context.jobs.new(command, self._censor(launch))
         show, left_running = context.show_output, False
         async with nullcontext() if launch.read_only else context.undo.watching(show):
             try:
@@ -330,17 +334,22 @@ class Shell:
         passed = self.settings().shell.pass_env
         return model_environment(passed, sandboxed=launch.confinement is not None)
 
-    def _text(self, job: Job, position: int = 0) -> str:
-        """Git quotes hidden files from its own store, which no sandbox hides."""
-        text = job.text(position)
-        return (
-            text if job.is_users else without_patches(text, access_rules(self.project.root).hides)
-        )
+    def _censor(self, launch: Launch) -> Callable[[str], str]:
+        if launch.is_users:
+            return without_keys  # The user's own commands see keys, and may print them.
+        is_free = not (launch.read_only or launch.confinement)
+        return partial(without_kept, project=self.project, may_have_read=is_free)
 
     async def _unread(self, job: Job, tokens: int) -> str:
-        whole, unread = self._text(job), self._text(job, job.read_up_to)
+        whole, unread = job.output.since(0), job.output.since(job.read_up_to)
         job.read_up_to = job.output.size
-        return await asyncio.to_thread(excerpt, whole, unread, tokens - _NOTE_TOKENS, job.number)
+
+        def cut() -> str:
+            shown = job.censor(whole)
+            new = shown if unread == whole else job.censor(unread)
+            return excerpt(shown, new, tokens - _NOTE_TOKENS, job.number)
+
+        return await asyncio.to_thread(cut)
 
 
 def _summary(arguments: Arguments) -> str:

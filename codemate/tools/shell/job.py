@@ -1,7 +1,7 @@
 """One running command, with every process that it starts."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import cast
@@ -9,7 +9,7 @@ from typing import cast
 import psutil
 
 from codemate.errors import CodemateError
-from codemate.tools.shell.executor import Executor, LocalExecutor, without_keys
+from codemate.tools.shell.executor import Executor, LocalExecutor
 from codemate.tools.shell.output import Output
 from codemate.tools.shell.processes import ProcessTree
 
@@ -24,10 +24,10 @@ class Job(asyncio.SubprocessProtocol):
     `status` is the shell's exit status. What it started with `&` may run on after that.
     """
 
-    def __init__(self, number: int, command: str, *, is_users: bool = False) -> None:
+    def __init__(self, number: int, command: str, censor: Callable[[str], str] = str) -> None:
         self.number = number
         self.command = command
-        self.is_users = is_users
+        self.censor = censor  # Makes output fit for a model. It may block.
         self.output = Output()
         self.errors = Output()  # Stays empty unless the executor keeps standard error apart.
         self.read_up_to = 0
@@ -65,10 +65,8 @@ class Job(asyncio.SubprocessProtocol):
         code = self._transport.get_returncode() if self._transport else None
         return 128 - code if code and code < 0 else code  # As shells report a signal.
 
-    def text(self, position: int = 0) -> str:
-        """The output for the model. The user's own commands see keys, and may print them."""
-        text = self.output.since(position)
-        return without_keys(text) if self.is_users else text
+    def text(self) -> str:
+        return self.censor(self.output.since(0))
 
     def explained(self, output: str) -> str:
         """`output`, with a note if it shows that the place where the job ran was in its way."""

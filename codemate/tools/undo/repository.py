@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from tempfile import TemporaryFile
 
 from codemate.tools.undo.state import FileState, FileStep
@@ -84,7 +85,7 @@ def staged_state(entries: str | None) -> FileState | None:
 
 def stage(project: Project, steps: Sequence[FileStep]) -> None:
     """Take steps of `staging_steps`, all or none, and leave the rest of the index as it is."""
-    present, lines, objects = _compare_with_head(project), [], []
+    root, present, lines, objects = project.root, _compare_with_head(project), [], []
     for step in steps:
         if step.after or step.path in present:
             entries = (step.after.digest if step.after else present[step.path][0]).split(",")
@@ -92,9 +93,9 @@ def stage(project: Project, steps: Sequence[FileStep]) -> None:
             objects += [name for mode, name, _ in fields if mode not in (_ABSENT, _SUBMODULE)]
             removal = f"{_ABSENT} {fields[0][1]} 0"  # Of every stage that the path has now.
             lines += [f"{entry}\t{step.path}\0" for entry in (removal, *entries)]
-    if b"missing" in _feed(project, (f"{name}\n" for name in objects), "cat-file", "--batch-check"):
+    if b"missing" in feed_git(root, (f"{name}\n" for name in objects), "cat-file", "--batch-check"):
         raise GitError("git no longer has what was staged.", "Stage it again.")
-    _feed(project, lines, *programs_off(project), "update-index", "-z", "--index-info")
+    feed_git(root, lines, *programs_off(project), "update-index", "-z", "--index-info")
 
 
 def _compare_with_head(project: Project) -> dict[str, tuple[str, str]]:
@@ -119,8 +120,8 @@ def _compare_with_head(project: Project) -> dict[str, tuple[str, str]]:
     return differences
 
 
-def _feed(project: Project, lines: Iterable[str], *arguments: str) -> bytes:
+def feed_git(folder: Path, lines: Iterable[str], *arguments: str) -> bytes:
     with TemporaryFile() as file:
         file.writelines(map(os.fsencode, lines))
         file.seek(0)
-        return run_git(project.root, *arguments, stdin=file)
+        return run_git(folder, *arguments, stdin=file)

@@ -9,6 +9,7 @@ from codemate.errors import CodemateError
 from codemate.models.scripted import call
 from codemate.tools.shell.safety.denied import check_denials
 from codemate.tools.shell.safety.verdict import judge
+from tests.support.plugins import until
 from tests.support.repos import commit_all, write_files
 from tests.support.turns import send
 
@@ -122,3 +123,38 @@ async def test_gits_diffs_leave_out_a_hidden_file(agent, denying, line):
     commit_all(denying)
     shown = (await agent("yolo")("run_shell", command=line)).text
     assert "Ada" not in shown and "Grace" not in shown and "+b = 1" in shown
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git grep -e Ada -e 'b = 1'",
+        "git grep -n -e Ada -e 'b = 1' HEAD~",
+        "find . -name '*.csv' -o -name '*.py' | xargs cat",
+        "find . -name '*.csv' -o -name '*.py' | xargs grep -hn .",
+        "git archive HEAD | tar xO | cat -n",
+        "git ls-files; find . -type f; ls -R; cat vendor/b.py",
+    ],
+)
+async def test_without_a_sandbox_a_denied_file_is_left_out_of_the_output(agent, denying, line):
+    for rows in ("Ada Byron\n", "Ada Lovelace\nb = 1\n"):
+        write_files(denying, {"customers/a.csv": rows})
+        commit_all(denying)
+    shown = (await agent("yolo")("run_shell", command=line)).text
+    assert "Ada" not in shown and "a.csv" not in shown
+    assert "b = 1" in shown and "[Left out by" in shown
+
+
+async def test_a_line_that_a_file_in_view_has_too_is_shown(agent, denying):
+    write_files(denying, {"customers/a.py": "import os\nimport ada\n", "b.py": "import os\n"})
+    result = await agent("yolo")("run_shell", command="printf 'import %s\\n' os ada")
+    assert result.text.startswith("import os\n[Left out by")
+
+
+async def test_nor_is_it_in_the_news_of_a_background_command(agent, denying):
+    tools = agent("yolo")
+    line = "sleep 1.2; find . -name '*.csv' | xargs cat; echo done"
+    await tools("run_shell", command=line, background=True)
+    assert "Ada" not in (await tools("read_output", id=1, wait=5)).text
+    await until(lambda: not tools.session.jobs.count)
+    assert tools.session.jobs.take_ended()[0].output.endswith("rule.]\ndone")

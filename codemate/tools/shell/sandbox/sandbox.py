@@ -22,13 +22,14 @@ from codemate.tools.permissions.paths import CONTROLLING, ResolvedPath, hooks_fo
 from codemate.tools.shell.executor import model_environment
 from codemate.tools.shell.job import Job
 from codemate.tools.shell.sandbox.bubblewrap import Bubblewrap
+from codemate.tools.shell.sandbox.history import History
 from codemate.tools.shell.sandbox.policy import Confinement, Policy, SandboxError, sandbox_table
 from codemate.tools.shell.sandbox.seatbelt import Seatbelt
-from codemate.tools.shell.sandbox.survey import Survey, is_secret
+from codemate.tools.shell.sandbox.survey import Findings, Survey, is_secret
 from codemate.translation import phrase
 from codemate.workspace.access import ACCESS_FILES, access_rules
 from codemate.workspace.git import GitError, run_git, split_paths
-from codemate.workspace.project import Project
+from codemate.workspace.project import Project, own_git_folder
 from codemate.workspace.secrets import redact
 from codemate.workspace.text import digest
 
@@ -68,6 +69,7 @@ class Sandbox:
         self._hooks: tuple[object, str] | None = None
         self._index_copied: object = None
         self._found_tracked: tuple[object, list[str]] | None = None
+        self._histories: dict[Path, History] = {}
 
     async def problem(self) -> SandboxError | None:
         """Why commands cannot be confined, if they cannot. The first call tries one."""
@@ -165,7 +167,7 @@ class Sandbox:
     def _policy(self, command: str, read_only: bool, opened: Sequence[str]) -> Policy:
         project, settings = self._project, self._settings().sandbox
         if (access := access_rules(project.root)).version != self._survey.access.version:
-            self._survey = Survey(project.root, access)
+            self._survey, self._histories = Survey(project.root, access), {}
         inside = self._survey.below(project.root, folders=MAX_FOLDERS)
         if str(project.root) in inside.secrets:
             raise SandboxError(
@@ -191,11 +193,14 @@ class Sandbox:
                 f"files, and {project.root} has more.",
                 "Start codemate in a smaller project.",
             )
+        # A command that provably only reads was proved to quote no kept file either.
+        stores = {} if read_only or not access.hides_anything else self._stores(inside)
         return Policy(
             temporary=self._folder("tmp"),
             writable=tuple(writable),
             guarded=tuple({*self._guarded(), *_outermost(map(Path, inside.guarded)), *denied}),
-            hidden=tuple(hidden),
+            hidden=(*hidden, *stores),
+            substitutes={store: copy for store, copy in stores.items() if copy},
             needed=(*map(Path, self._named), *_locations(), *filter(None, [project.git_folder])),
             variables={"TMPDIR": str(self._folder("tmp")), **caches, **self._lfs_storage()},
             network=settings.network,
@@ -275,6 +280,32 @@ class Sandbox:
             self._found_tracked = wanted, list(filter(os.path.isfile, tracked))
         return self._found_tracked[1]
 
+    def _stores(self, inside: Findings) -> dict[Path, Path | None]:
+        """Where git has copies of kept files, each place with what to show instead, if anything."""
+        root, git = self._project.root, self._project.git_folder
+        nested = (Path(path).parent for path in inside.guarded if os.path.basename(path) == ".git")
+        stores: dict[Path, Path | None] = {}
+        for checkout in {*nested, *([root] if git else [])}:
+            if not os.path.isfile(own_git_folder(checkout) / "HEAD"):
+                continue
+            try:
+                history = self._histories.get(checkout) or self._history(checkout)
+                if copy := history.stand_in():
+                    stores |= {history.store: copy, history.store.with_name("lfs"): None}
+            except GitError as error:
+                raise SandboxError(error.cause, error.mend) from error
+        if git:  # A submodule's store is named after its path.
+            stores |= {git / "modules" / os.path.relpath(path, root): None for path in inside.kept}
+        return {store: copy for store, copy in stores.items() if store.is_dir()}
+
+    def _history(self, checkout: Path) -> History:
+        survey, prefix = self._survey, f"{checkout}/".removeprefix(f"{self._project.root}/")
+        folder = self._project.cache_folder / "history" / digest(prefix)
+        self._histories[checkout] = History(
+            checkout, folder, lambda name: survey.is_kept(prefix + name), survey.access.version
+        )
+        return self._histories[checkout]
+
     def _lfs_storage(self) -> dict[str, str]:
         """Even `git status` has LFS store a changed file, and `.git` is read-only."""
         if (git := self._project.git_folder) is None or not (git / "lfs").is_dir():
@@ -290,7 +321,7 @@ class Sandbox:
     async def _substitutes(self, policy: Policy) -> dict[Path, Path]:
         """Settings without their credentials, and an index that overlooks the hidden files."""
         root, git = self._project.root, self._project.git_folder
-        substitutes = {}
+        substitutes = dict(policy.substitutes)
         for file in policy.hidden:
             if file.name == _NPMRC and not locate(root, file).hidden:
                 with suppress(OSError):
@@ -346,10 +377,7 @@ def _read(file: Path) -> str:
 
 
 def _index_file(root: Path) -> Path:
-    folder = root / ".git"
-    if folder.is_file():  # A worktree or a submodule.
-        folder = root / os.fsdecode(folder.read_bytes()).removeprefix("gitdir:").strip()
-    return folder.resolve() / "index"
+    return own_git_folder(root).resolve() / "index"
 
 
 def _version(file: Path) -> tuple[int, int, int] | None:

@@ -72,7 +72,7 @@ class Survey:
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
                 name = entry.path.removeprefix(self._inside) + ("/" if is_folder else "")
-                if self._is_kept(name):
+                if self.is_kept(name):
                     listing.kept.append(entry.path)
                     continue
                 if entry.path.endswith(_GUARDED_ENDINGS) or self.access.edit_denial(name):
@@ -83,13 +83,15 @@ class Survey:
                     listing.secrets.append(entry.path)
         return listing
 
-    def _is_kept(self, name: str) -> bool:
+    def is_kept(self, name: str) -> bool:
         """People ignore what is installed to keep it out of searches, and commands need it."""
-        if self.access.ignores(name):
-            installed = {".git", *sandbox_table()["dependencies"], *sandbox_table()["environments"]}
-            if installed.isdisjoint(name.split("/")):
-                return True
-        return bool(self.access.read_denial(name))
+        is_ignored = self.access.ignores(name) and not is_installed(name)
+        return is_ignored or bool(self.access.read_denial(name))
+
+
+def is_installed(name: str) -> bool:
+    folders = {".git", *sandbox_table()["dependencies"], *sandbox_table()["environments"]}
+    return not folders.isdisjoint(name.split("/"))
 
 
 def is_secret(path: str) -> bool:
