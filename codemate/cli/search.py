@@ -138,11 +138,11 @@ def _print_results(results: list[SearchResult], query: str, *, explain: bool) ->
 
 def _preview(found: SearchResult, query: str) -> list[str]:
     """The passage's first line, and those that hold most of the query's words."""
-    from codemate.retrieval.chunking.terms import text_terms, unpack
+    from codemate.retrieval.chunking.terms import text_terms
 
-    asked = set(unpack(text_terms(query)))
+    asked = set(text_terms(query))
     lines = dict(enumerate(found.passage.text.split("\n"), found.passage.start_line))
-    shared = {n: len(asked & set(unpack(text_terms(line)))) for n, line in lines.items() if line}
+    shared = {n: len(asked & set(text_terms(line))) for n, line in lines.items() if line}
     best = sorted(shared, key=lambda n: (n != found.passage.start_line, -shared[n]))
     return [f"{number:>6}| {lines[number]}" for number in sorted(best[:_PREVIEW_LINES])]
 

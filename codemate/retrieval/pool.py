@@ -10,7 +10,13 @@ from codemate.errors import CodemateError
 from codemate.runtime.worker import WorkerLostError, WorkerProcess
 from codemate.workspace.atomic import write_failure
 
-_QUIET = {"OPENBLAS_NUM_THREADS": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    # Or glibc hands each large array back to the system, and the next is paged in afresh.
+    "MALLOC_MMAP_THRESHOLD_": "32000000",
+    "MALLOC_TRIM_THRESHOLD_": "256000000",
+}
 
 
 class StoppedError(CodemateError):
@@ -32,7 +38,7 @@ class WorkerPool:
     def start(self, module: str, folder: Path) -> Iterator[WorkerProcess]:
         with self._lock:
             self.check()
-            worker = WorkerProcess(module, (), folder, os.environ | _QUIET)
+            worker = WorkerProcess(module, (), folder, os.environ | _ENVIRONMENT)
             self._running.add(worker)
         try:
             yield worker

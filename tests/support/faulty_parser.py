@@ -3,20 +3,20 @@
 import os
 import threading
 
+from codemate.retrieval.chunking.chunks import chunk_file
+from codemate.retrieval.store import segment
 from codemate.retrieval.store.worker import run
 from codemate.runtime.worker import serve
 
 
-def run_badly(job, note):
-    def watch(message):
-        note(message)
-        if message["path"].endswith("crash.py"):
-            os._exit(139)
-        if message["path"].endswith("hang.py"):
-            threading.Event().wait()
-
-    return run(job, watch)
+def chunk_badly(path, text):
+    if path.endswith("crash.py"):
+        os._exit(139)
+    if path.endswith("hang.py"):
+        threading.Event().wait()
+    return chunk_file(path, text)
 
 
 if __name__ == "__main__":
-    serve(run_badly)
+    segment.chunk_file = chunk_badly
+    serve(run)

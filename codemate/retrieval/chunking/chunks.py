@@ -1,8 +1,9 @@
 """Cuts a file into chunks: along definitions, headings or cells, and otherwise by lines."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
+from typing import NamedTuple
 
 from codemate.retrieval.chunking.definitions import Definition, guess_definitions, parse_definitions
 from codemate.retrieval.chunking.headings import find_sections
@@ -20,8 +21,7 @@ _JOINED_LINES = 30
 _PREAMBLES = ("#", "//", "/*", "*", "@", "[", "--", "template")
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """A run of lines that is indexed as one. Lines count from 1 and include `end_line`."""
 
     start_line: int
@@ -66,7 +66,7 @@ def _lay_out_notebook(cells: Sequence[Cell]) -> Layout:
         above = cell.start_line - 1
         name = "cell.py" if cell.is_code else "cell.md"
         definitions += [
-            replace(found, start_line=found.start_line + above, end_line=found.end_line + above)
+            found._replace(start_line=found.start_line + above, end_line=found.end_line + above)
             for found in _definitions(name, "\n".join(cell.lines), cell.lines)
         ]
         chunks += _split(lines, Chunk(cell.start_line, above + len(cell.lines), f"cell {number}"))
@@ -102,11 +102,11 @@ def _join_scraps(lines: Sequence[str], pieces: Sequence[Chunk]) -> list[Chunk]:
     joined: list[Chunk] = []
     for piece in pieces:
         last = joined[-1] if joined else None
-        is_closing = _size(lines, piece) < 12
+        is_closing = len(lines[piece.start_line - 1]) < 12 and _size(lines, piece) < 12
         if last and is_closing:
-            joined[-1] = replace(last, end_line=piece.end_line)
+            joined[-1] = last._replace(end_line=piece.end_line)
         elif last and _is_lead_in(lines, last, piece):
-            joined[-1] = replace(piece, start_line=last.start_line)
+            joined[-1] = piece._replace(start_line=last.start_line)
         else:
             joined.append(piece)
     return joined
@@ -125,6 +125,9 @@ def _split(lines: Sequence[str], piece: Chunk) -> Iterator[Chunk]:
     """`piece` in even parts within the limits, cut at blank lines where there are any."""
     start = piece.start_line
     remaining = _size(lines, piece)
+    if remaining <= MAX_CHARACTERS and piece.end_line - start < MAX_LINES:
+        yield from filter(None, [_trimmed(lines, piece)])
+        return
     while start <= piece.end_line:
         count = piece.end_line - start + 1
         parts = max(-(-count // MAX_LINES), -(-remaining // MAX_CHARACTERS))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import tree_sitter
 from tree_sitter import Node
@@ -34,8 +34,7 @@ _DECLARATION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """A class, function or value in a file. Lines count from 1 and include `end_line`."""
 
     name: str

@@ -6,10 +6,9 @@ Runs of terms travel as packed bytes, which Python joins and numpy reads at the 
 import re
 import struct
 import unicodedata
-from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
-from operator import itemgetter
+from itertools import chain
 from zlib import crc32
 
 import numpy as np
@@ -60,25 +59,29 @@ def exact_term(name: str) -> int:
     return crc32(name.encode("utf-8", "replace"))
 
 
-def pack(terms: Iterable[int]) -> bytes:
-    return array("I", terms).tobytes()
-
-
 def unpack(packed: bytes) -> Terms:
     return np.frombuffer(packed, np.uint32)
 
 
-def token_terms(tokens: Sequence[bytes]) -> tuple[bytes, bytes]:
-    """The terms of the words in `tokens`, in order, and the terms of their compounds.
+def analysed(tokens: Iterable[bytes]) -> list[tuple[bytes, bytes]]:
+    """For each token, the packed terms of its words, in order, and those of its compounds.
 
     A compound is an identifier of several words, the same for `url_map`, `URLMap` and `urlmap`.
     """
-    known = list(map(_TOKENS.__getitem__, tokens))
-    return b"".join(map(itemgetter(0), known)), b"".join(map(itemgetter(1), known))
+    return list(map(_analyse, tokens))
 
 
-def text_terms(text: str) -> bytes:
-    return b"".join(token_terms(split_tokens(text)))
+def word_terms(text: str) -> Terms:
+    return unpack(b"".join(words for words, _ in analysed(split_tokens(text))))
+
+
+def compound_terms(text: str) -> Terms:
+    return unpack(b"".join(compounds for _, compounds in analysed(split_tokens(text))))
+
+
+def text_terms(text: str) -> Terms:
+    """Of words and compounds alike."""
+    return unpack(b"".join(chain.from_iterable(analysed(split_tokens(text)))))
 
 
 def pair_terms(words: Terms) -> Terms:
@@ -86,17 +89,9 @@ def pair_terms(words: Terms) -> Terms:
     return words[:-1] * np.uint32(0x9E3779B1) + words[1:]
 
 
-class _TokenTerms(dict[bytes, tuple[bytes, bytes]]):
-    """A cache that is looked up several million times for one repository."""
-
-    def __missing__(self, token: bytes) -> tuple[bytes, bytes]:
-        if len(self) > _CACHE_SIZE:
-            self.clear()
-        self[token] = found = _analyse(token.decode())
-        return found
-
-
-def _analyse(token: str) -> tuple[bytes, bytes]:
+@lru_cache(_CACHE_SIZE)
+def _analyse(written: bytes) -> tuple[bytes, bytes]:
+    token = written.decode()
     # Most tokens are one word, which is far quicker to tell than to split them.
     if token.isalpha() and token[1:].islower() and (token.isascii() or max(token) < _FIRST_CJK):
         return _pack_one(term(token.casefold())), b""
@@ -107,13 +102,10 @@ def _analyse(token: str) -> tuple[bytes, bytes]:
     # One Chinese character is often a word, and a name may touch Chinese text without a space.
     found = _CHARACTERS_AND_NAMES.findall(token)
     return packed, b"".join(
-        _analyse(one)[1] if one.isascii() else _packed_term(one) for one in found
+        _analyse(one.encode())[1] if one.isascii() else _packed_term(one) for one in found
     )
 
 
 @lru_cache(_CACHE_SIZE)
 def _packed_term(word: str) -> bytes:
     return _pack_one(term(word))
-
-
-_TOKENS = _TokenTerms()

@@ -80,7 +80,7 @@ def read_query(text: str, wanted: frozenset[Role] = frozenset()) -> Query:
     words, title_words = content_words(text), content_words(title)
     counts = _count_terms(text, words)
     asked = np.fromiter(counts, np.uint32)[:_MAX_TERMS]
-    sequence = terms.unpack(terms.token_terms(terms.split_tokens(text))[0])
+    sequence = terms.word_terms(text)
     return Query(
         text=text,
         title=title,
@@ -89,7 +89,7 @@ def read_query(text: str, wanted: frozenset[Role] = frozenset()) -> Query:
         terms=asked,
         weights=np.fromiter(counts.values(), np.float32)[:_MAX_TERMS],
         in_title=np.isin(asked, list(_count_terms(title, title_words))),
-        in_prose=np.isin(asked, terms.unpack(terms.text_terms(_prose(text) or title))),
+        in_prose=np.isin(asked, terms.text_terms(_prose(text) or title)),
         is_word=np.isin(asked, [terms.term(word) for word in set(words)]),
         pairs=np.array([*dict.fromkeys(terms.pair_terms(sequence))][: 2 * _MAX_TERMS], np.uint32),
         names=_names(text),
@@ -158,7 +158,7 @@ def _without_kinds(title: str) -> str:
 
 def _count_terms(text: str, words: list[str]) -> dict[int, float]:
     counts = Counter(map(terms.term, words))
-    counts.update(terms.unpack(terms.token_terms(terms.split_tokens(text))[1]).tolist())
+    counts.update(terms.compound_terms(text).tolist())
     weighted = {term: 1 + math.log(count) for term, count in counts.items()}
     # "thread pool" should find `threadpool` and `ThreadPool`.
     for first, second in pairwise(content_words(text.partition("\n")[0][:_MAX_TITLE])):

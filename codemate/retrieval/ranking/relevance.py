@@ -3,7 +3,7 @@
 import numpy as np
 
 from codemate.retrieval.chunking.roles import Role
-from codemate.retrieval.chunking.terms import text_terms, unpack
+from codemate.retrieval.chunking.terms import text_terms
 from codemate.retrieval.ranking.features import QueryFeatures
 from codemate.retrieval.ranking.query import is_stop_word
 
@@ -37,7 +37,7 @@ class Relevance:
         place = (
             f"{snapshot.paths[file].rpartition('.')[0]} {snapshot.string('chunk.symbol', chunk)}"
         )
-        in_place = np.isin(features.query.terms, unpack(text_terms(place))) & features.query.is_word
+        in_place = np.isin(features.query.terms, text_terms(place)) & features.query.is_word
         held = in_place.copy()
         held[self._matches.asked[self._matches.documents == chunk]] = True
         if held.sum() < 2 or all(map(is_stop_word, features.query.words)):

@@ -25,7 +25,8 @@ _INLINE_HISTORY_FILES = 200
 _SEGMENT_BYTES = 8_000_000
 _BYTES_PER_CHILD = 1_000_000
 _MAX_CHILDREN = 4
-_MAX_CRASHES = 20
+_MAX_CRASHES = 40
+_GROUP = 50
 
 OnProgress = Callable[[int, int], None]
 
@@ -38,11 +39,16 @@ class Build:
     folder: Path
     pool: WorkerPool
     on_progress: OnProgress
-    segments: list[str] = field(default_factory=list)
     outcomes: dict[str, ParseResult] = field(default_factory=dict)
+    _built: dict[str, str] = field(default_factory=dict)  # Segments, by their first file.
     _seen: set[str] = field(default_factory=set)
     _total: int = 0
     _crashes: int = 0
+
+    @property
+    def segments(self) -> list[str]:
+        """Not in the order in which they were finished: the order of files breaks ties."""
+        return [name for _, name in sorted(self._built.items())]
 
     def run(self, sizes: Mapping[str, int], *, risky: bool = False) -> None:
         """Parse the files that `sizes` names. They are `risky` if one has stopped the parser."""
@@ -51,7 +57,7 @@ class Build:
             if sizes:
                 name = new_name("segment")
                 self.outcomes |= build_segment(self.root, sizes, self.folder / name)
-                self.segments.append(name)
+                self._built[min(sizes)] = name
             return
         self._total = len(sizes)
         workers = min(_usable_cores(), _MAX_CHILDREN, total // _BYTES_PER_CHILD + 1)
@@ -92,29 +98,37 @@ class Build:
                 log.warning("The indexer stopped: %s", error)
 
     def _build(self, worker: WorkerProcess, batch: list[str], batches: deque[list[str]]) -> None:
-        """When a file crashes or hangs the parser, the rest of its batch is queued again."""
-        name, reached = new_name("segment"), []
+        """When a file crashes or hangs the parser, the rest of its batch is queued again.
+
+        A note for each file would slow both sides, so a long batch is told of in groups. The group
+        at fault becomes a batch of its own.
+        """
+        name, step = new_name("segment"), _GROUP if len(batch) > _GROUP else 1
+        group: list[str] = []
 
         def on_note(note: Report) -> None:
-            reached.append(note["path"])
-            self._seen.add(note["path"])
+            group[:] = batch[note["reached"] : note["reached"] + step]
+            self._seen.update(group)
             self.on_progress(len(self._seen), self._total)
 
         job = {"root": str(self.root), "target": str(self.folder / name), "paths": batch}
         try:
-            self.outcomes |= worker.run(job, TIMEOUT, on_note)
+            self.outcomes |= worker.run(job | {"step": step}, TIMEOUT, on_note)
         except WorkerLostError as error:
             self.pool.check()
             self._crashes += 1
-            if not reached or self._crashes > _MAX_CRASHES:
+            if not group or self._crashes > _MAX_CRASHES:
                 raise CodemateError(
                     f"The indexer stopped: {error}.", "Run `codemate doctor`, then try again."
                 ) from error
-            self.outcomes[reached[-1]] = Skip.UNPARSABLE
-            if rest := [path for path in batch if path != reached[-1]]:
+            if len(group) == 1:
+                self.outcomes[group[0]] = Skip.UNPARSABLE
+            else:
+                batches.append(group)
+            if rest := [path for path in batch if path not in group]:
                 batches.append(rest)
             raise
-        self.segments.append(name)
+        self._built[batch[0]] = name
 
 
 def new_name(kind: str) -> str:

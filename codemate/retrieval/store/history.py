@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from codemate.retrieval.chunking.terms import exact_term, text_terms
+from codemate.retrieval.chunking.terms import exact_term
 from codemate.retrieval.store.arrays import save_arrays
+from codemate.retrieval.store.corpus import Corpus
 from codemate.retrieval.store.postings import invert
 from codemate.workspace.git import GitError, run_git
 from codemate.workspace.project import Project
@@ -37,7 +38,8 @@ def build_history(root: Path, head: str, target: Path) -> None:
         "commit.changes": np.array([len(paths) for _, paths in commits], np.int32),
         "change.path": np.array(changed, np.uint32),
     }
-    save_arrays(target, arrays | invert("subjects", [text_terms(text) for text, _ in commits]))
+    subjects = Corpus(subject for subject, _ in commits)
+    save_arrays(target, arrays | invert("subjects", subjects.terms(), len(commits)))
 
 
 def _read_log(root: Path, head: str) -> list[tuple[str, list[str]]]:

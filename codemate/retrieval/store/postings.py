@@ -1,11 +1,12 @@
 """An inverted index in four arrays: for each term, where it occurs and how often."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from codemate.retrieval.chunking.terms import Terms, unpack
+from codemate.retrieval.chunking.terms import Terms
 from codemate.retrieval.store.arrays import Array
 
 
@@ -30,20 +31,42 @@ class Matches:
         return Matches(self.asked[firsts], owned[firsts], np.add.reduceat(self.counts, firsts))
 
 
-def invert(name: str, documents: Sequence[bytes]) -> dict[str, Array]:
-    """The arrays of the field `name`, from each document's packed terms."""
-    lengths = np.fromiter(map(len, documents), np.int64, len(documents)) // 4
-    numbers = np.repeat(np.arange(len(documents), dtype=np.uint64), lengths)
-    occurrences = unpack(b"".join(documents)).astype(np.uint64) << np.uint64(32) | numbers
-    postings, counts = np.unique(occurrences, return_counts=True)
-    terms, spread = np.unique((postings >> np.uint64(32)).astype(np.uint32), return_counts=True)
+class Occurrences(NamedTuple):
+    """Parallel arrays: a term, and the number of a document that it occurs in."""
+
+    terms: Terms
+    documents: Array
+
+
+def invert(name: str, found: Occurrences, size: int) -> dict[str, Array]:
+    """The arrays of the field `name`, which has `size` documents."""
+    (terms, documents), counts = distinct(*found)
+    starts = _run_bounds(terms)
     return {
-        f"{name}.terms": terms,
-        f"{name}.starts": np.concatenate([[0], np.cumsum(spread)]).astype(np.int32),
-        f"{name}.documents": postings.astype(np.min_scalar_type(len(documents))),
+        f"{name}.terms": terms[starts[:-1]],
+        f"{name}.starts": starts.astype(np.int32),
+        f"{name}.documents": documents.astype(np.min_scalar_type(size)),
         f"{name}.counts": counts.clip(max=255).astype(np.uint8),
-        f"{name}.lengths": lengths.astype(np.int32),
+        f"{name}.lengths": np.bincount(found.documents, minlength=size).astype(np.int32),
     }
+
+
+def distinct(firsts: Array, seconds: Array) -> tuple[tuple[Array, Array], Array]:
+    """The distinct pairs of two parallel arrays of 32 bits, in order, and how often each occurs."""
+    pairs = firsts.astype(np.uint64)
+    pairs <<= np.uint64(32)
+    pairs |= seconds
+    pairs.sort()
+    bounds = _run_bounds(pairs)
+    pairs = pairs[bounds[:-1]]
+    return ((pairs >> np.uint64(32)).astype(np.uint32), pairs.astype(np.uint32)), np.diff(bounds)
+
+
+def _run_bounds(values: Array) -> Array:
+    """Where each run of equal values starts, and then where the last one ends."""
+    is_bound = np.ones(len(values) + 1, bool)
+    is_bound[1:-1] = values[1:] != values[:-1]
+    return np.flatnonzero(is_bound)
 
 
 class Postings:

@@ -6,15 +6,13 @@ A segment's tables are its files, their chunks and their symbols. A column is th
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
-from codemate.retrieval.chunking import terms
-from codemate.retrieval.chunking.chunks import Chunk, Layout, chunk_file
+from codemate.retrieval.chunking.chunks import Layout, chunk_file
 from codemate.retrieval.chunking.filters import Skip, skip_by_text
 from codemate.retrieval.chunking.languages import SymbolKind
 from codemate.retrieval.chunking.roles import Role, is_code, role_of
@@ -25,8 +23,10 @@ from codemate.retrieval.chunking.source import (
     read_content,
     text_of,
 )
+from codemate.retrieval.chunking.terms import exact_term
 from codemate.retrieval.store.arrays import Array, pack_strings, save_arrays
-from codemate.retrieval.store.postings import invert
+from codemate.retrieval.store.corpus import Corpus
+from codemate.retrieval.store.postings import Occurrences, invert
 
 # The fields of postings, each with the table whose rows are its documents.
 FIELDS = {
@@ -46,7 +46,6 @@ _NUMBERS = {
     "chunk.key": np.int64,
     "chunk.start": np.int32,
     "chunk.end": np.int32,
-    "chunk.uses": np.int32,
     "symbol.kind": np.uint8,
     "symbol.start": np.int32,
     "symbol.end": np.int32,
@@ -58,14 +57,11 @@ _STRINGS = ("file.path", "chunk.symbol", "symbol.name")
 ParseResult = int | str  # A file's content key, or the reason that it was skipped.
 
 
-def build_segment(
-    root: Path, paths: Iterable[str], target: Path, on_file: Callable[[str], None] = lambda _: None
-) -> dict[str, ParseResult]:
-    """Index `paths` into the file `target`. `on_file` is told of each before it is parsed."""
+def build_segment(root: Path, paths: Iterable[str], target: Path) -> dict[str, ParseResult]:
+    """Index `paths` into the file `target`. Each is parsed before the next is taken."""
     builder = _Builder()
     outcomes: dict[str, ParseResult] = {}
     for path in paths:
-        on_file(path)
         content = read_content(root, path)
         outcomes[path] = content if isinstance(content, Skip) else builder.add(path, content)
     save_arrays(target, builder.arrays())
@@ -76,7 +72,8 @@ class _Builder:
     """Gathers parsed files into the arrays of one segment."""
 
     def __init__(self) -> None:
-        self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        self._columns: dict[str, list[Any]] = defaultdict(list)
+        self._texts = Corpus()
 
     def add(self, path: str, content: bytes) -> ParseResult:
         text = text_of(content)
@@ -87,74 +84,70 @@ class _Builder:
         layout = chunk_file(path, text)
         if not layout.chunks:
             return Skip.EMPTY
-        key, role, code = content_key(path, content), role_of(path), is_code(path)
-        uses = [self._add_chunk(path, layout, chunk, role, code=code) for chunk in layout.chunks]
+        key = content_key(path, content)
+        self._add_chunks(path, layout)
         self._add_symbols(layout)
-        self._append(
+        self._extend(
             "file",
-            path=path,
-            key=key,
-            bytes=sum(map(len, layout.lines)) + len(layout.lines),
-            role=role,
-            chunks=len(layout.chunks),
-            symbols=len(layout.definitions),
-            mentions=b"".join(uses),
-            paths=terms.text_terms(path),
+            path=[path],
+            key=[key],
+            bytes=[sum(map(len, layout.lines)) + len(layout.lines)],
+            role=[role_of(path)],
+            chunks=[len(layout.chunks)],
+            symbols=[len(layout.definitions)],
         )
         return key
 
     def arrays(self) -> dict[str, Array]:
-        arrays = {name: np.array(self._column(name), kind) for name, kind in _NUMBERS.items()}
-        arrays |= {name: pack_strings(self._column(name)) for name in _STRINGS}
-        arrays["use.term"] = terms.unpack(b"".join(self._column("file.mentions")))
-        for field, table in FIELDS.items():
-            arrays |= invert(field, self._column(f"{table}.{field}"))
+        columns, texts = self._columns, self._texts
+        arrays = {name: np.array(columns[name], kind) for name, kind in _NUMBERS.items()}
+        arrays |= {name: pack_strings(columns[name]) for name in _STRINGS}
+        paths = columns["file.path"]
+        files = np.repeat(np.arange(len(paths), dtype=np.uint32), arrays["file.chunks"])
+        uses = texts.identifiers(np.array([*map(is_code, paths)], bool)[files])
+        arrays["use.term"] = uses.terms
+        arrays["chunk.uses"] = np.bincount(uses.documents, minlength=len(files)).astype(np.int32)
+        fields = {
+            "words": texts.terms(),
+            "pairs": texts.pairs(arrays["file.role"][files] != Role.DATA),
+            "names": Corpus(columns["symbol.name"]).terms(),
+            "defines": self._defines(arrays["symbol.kind"], arrays["symbol.term"]),
+            "mentions": Occurrences(uses.terms, files[uses.documents]),
+            "paths": Corpus(paths).terms(),
+        }
+        sizes = {"file": len(paths), "chunk": len(files), "symbol": len(arrays["symbol.kind"])}
+        for field, found in fields.items():
+            arrays |= invert(field, found, sizes[FIELDS[field]])
         return arrays
 
-    def _add_chunk(
-        self, path: str, layout: Layout, chunk: Chunk, role: Role, *, code: bool
-    ) -> bytes:
-        """Returns the identifiers that the chunk uses."""
-        text = chunk_text(layout.lines, chunk.start_line, chunk.end_line)
-        tokens = terms.split_tokens(f"{chunk.symbol} {text}")
-        words, compounds = terms.token_terms(tokens)
-        pairs = b"" if role is Role.DATA else terms.pair_terms(terms.unpack(words)).tobytes()
-        uses = terms.pack(map(crc32, dict.fromkeys(tokens))) if code else b""
-        self._append(
-            "chunk",
-            key=chunk_key(path, chunk.symbol, text),
-            start=chunk.start_line,
-            end=chunk.end_line,
-            symbol=chunk.symbol,
-            uses=len(uses) // 4,
-            words=words + compounds,
-            pairs=pairs,
-        )
-        return uses
+    def _add_chunks(self, path: str, layout: Layout) -> None:
+        keys = []
+        for start, end, symbol in layout.chunks:
+            text = chunk_text(layout.lines, start, end)
+            self._texts.add(f"{symbol} {text}")
+            keys.append(chunk_key(path, symbol, text))
+        starts, ends, symbols = zip(*layout.chunks, strict=True)
+        self._extend("chunk", key=keys, start=starts, end=ends, symbol=symbols)
 
     def _add_symbols(self, layout: Layout) -> None:
-        starts = [chunk.start_line for chunk in layout.chunks]
-        for definition in layout.definitions:
-            names = [definition.name]
-            if definition.owner:
-                names.append(f"{definition.owner.rpartition('.')[2]}.{definition.name}")
-            if definition.kind in (SymbolKind.SCOPE, SymbolKind.HEADING):
-                names = []
-            self._append(
-                "symbol",
-                name=definition.name,
-                kind=definition.kind,
-                start=definition.start_line,
-                end=definition.end_line,
-                chunk=max(bisect_right(starts, definition.start_line) - 1, 0),
-                term=terms.exact_term(definition.name),
-                names=terms.text_terms(definition.name),
-                defines=terms.pack(map(terms.exact_term, names)),
-            )
+        if not layout.definitions:
+            return
+        chunk_starts = [chunk.start_line for chunk in layout.chunks]
+        names, kinds, starts, ends, owners = zip(*layout.definitions, strict=True)
+        chunks = [max(bisect_right(chunk_starts, start) - 1, 0) for start in starts]
+        self._extend("symbol", name=names, kind=kinds, start=starts, end=ends, owner=owners)
+        self._extend("symbol", chunk=chunks, term=map(exact_term, names))
 
-    def _append(self, table: str, /, **row: object) -> None:
-        self._rows[table].append(row)
+    def _defines(self, kinds: Array, terms: Array) -> Occurrences:
+        names, owners = self._columns["symbol.name"], self._columns["symbol.owner"]
+        rows = np.flatnonzero(~np.isin(kinds, (SymbolKind.SCOPE, SymbolKind.HEADING)))
+        owned = [row for row in rows.tolist() if owners[row]]
+        dotted = [exact_term(f"{owners[row].rpartition('.')[2]}.{names[row]}") for row in owned]
+        return Occurrences(
+            np.append(terms[rows], np.array(dotted, np.uint32)),
+            np.append(rows, owned).astype(np.uint32),
+        )
 
-    def _column(self, name: str) -> list[Any]:
-        table, _, column = name.partition(".")
-        return [row[column] for row in self._rows[table]]
+    def _extend(self, table: str, /, **columns: Iterable[object]) -> None:
+        for name, values in columns.items():
+            self._columns[f"{table}.{name}"] += values

@@ -1,6 +1,7 @@
 """The child process that builds segments and reads history."""
 
 import gc
+from collections.abc import Iterator
 from pathlib import Path
 
 from codemate.retrieval.store.history import build_history
@@ -13,7 +14,14 @@ def run(job: Report, note: Listener) -> Report:
     if "head" in job:
         build_history(root, job["head"], target)
         return {}
-    return build_segment(root, job["paths"], target, lambda path: note({"path": path}))
+
+    def paths() -> Iterator[str]:
+        for number, path in enumerate(job["paths"]):
+            if number % job["step"] == 0:
+                note({"reached": number})
+            yield path
+
+    return build_segment(root, paths(), target)
 
 
 if __name__ == "__main__":

@@ -72,9 +72,20 @@ def test_a_file_that_crashes_the_parser_is_reported_and_the_rest_finishes(
     index_of, test_workers, monkeypatch
 ):
     monkeypatch.setattr(build, "WORKER", "tests.support.faulty_parser")
-    index = index_of(filler(100) | NEEDLE | {"crash.py": "levy = 1\n"})
+    index = index_of(filler(100) | NEEDLE | {"bulk/crash.py": "levy = 1\n"})
     assert paths(index, "levy") == ["shop/tax.py"]
-    assert index.report().skipped == {"stopped the parser": ["crash.py"]}
+    report = index.report()
+    assert (report.files, report.skipped) == (101, {"stopped the parser": ["bulk/crash.py"]})
+
+
+def test_files_are_numbered_alike_whichever_batch_is_finished_first(index_of, monkeypatch):
+    monkeypatch.setattr(build, "_SEGMENT_BYTES", 100_000)
+    index = index_of(filler(100))
+    first = index.snapshot().paths
+    index.clear()
+    monkeypatch.setattr(build, "_take", lambda batches: batches.pop() if batches else [])
+    assert len(index.snapshot().segments) > 1
+    assert index.snapshot().paths == first
 
 
 def test_closing_ends_a_build_and_its_children(index_of, test_workers, monkeypatch):

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from codemate.errors import CodemateError
+from codemate.retrieval.chunking.terms import text_terms
 from tests.support.repos import commit_all, git, make_repo, write_files
 from tests.support.searching import paths
 
@@ -53,6 +54,13 @@ def test_many_edits_leave_few_segments_and_the_scores_of_a_fresh_index(index, re
     assert {one.location: one.score for one in index.search("cart note", 50)} == pytest.approx(
         grown, abs=0.05
     )
+
+
+def test_what_a_file_held_earlier_counts_in_no_frequency(index, repo):
+    levy = text_terms("levy")
+    for text in ("levy = 1\n", "levy = 22\n"):
+        write_files(repo, {"tax.py": text})
+        assert index.snapshot().frequencies("words", levy).tolist() == [1]
 
 
 def test_ignored_files_stay_out_and_untracked_ones_come_in(index, repo):
