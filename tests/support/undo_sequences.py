@@ -108,6 +108,7 @@ class Sequence:
             with (
                 patch.object(state, "MAX_KEPT_BYTES", LARGE),
                 patch.object(snapshot, "SMALL_FILE_BYTES", LARGE),
+                patch.object(snapshot, "SMALL_FOLDER_ENTRIES", self.random.choice([2, 3, 200])),
             ):
                 for action in [
                     self.turn,

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -15,6 +15,7 @@ from codemate.tools.undo.state import (
     examine,
     misspelled,
     net_steps,
+    parents,
     stamp,
     stamped_size,
     status_at,
@@ -117,7 +118,7 @@ class _Planner:
         moved = (self._current.get(source) for source in vacated)
         self._arrived -= {state.digest for state in moved if state}
         for step in self._pending:
-            travels = not vacated.isdisjoint(_parents(step.path))
+            travels = not vacated.isdisjoint(parents(step.path))
             if not (step.is_ignored or travels or step.path in self._plan.lost):
                 self._reverse(step, None if step.path in vacated else self._current[step.path])
         touched = {step.path for step in self._plan.steps}
@@ -139,7 +140,7 @@ class _Planner:
     def _clear_ways(self) -> None:
         """Move aside each file or link that stands where a folder is needed."""
         copied = [step for step in self._pending if not step.is_ignored]
-        needed = {up for step in copied if step.before for up in _parents(step.path)}
+        needed = {up for step in copied if step.before for up in parents(step.path)}
         for path in sorted(needed - {step.path for step in copied if step.before}):
             if not _is_folder_or_missing(self._root, path):
                 self._move_aside(path)
@@ -154,17 +155,17 @@ class _Planner:
         """What has no copy is moved back if it is still somewhere, and is lost otherwise."""
         wanted = [(s, s.before) for s in self._pending if s.before and s.before.has_no_copy]
         places: dict[str, str] = {}
-        above = {folder for step, _ in wanted for folder in _parents(step.path)}
+        above = {folder for step, _ in wanted for folder in parents(step.path)}
         for step in self._pending if wanted else ():
             if step.path not in above and (status := status_at(self._root, step.path)):
                 places |= dict.fromkeys(_stamps(status), step.path)
         used: set[str] = set()
         for step, before in wanted:
             source = places.get(before.digest)
-            if folder := next((up for up in _parents(step.path) if up in self._sources), None):
+            if folder := next((up for up in parents(step.path) if up in self._sources), None):
                 if not self._holds(self._sources[folder] + step.path[len(folder) :], before):
                     self._lose(step, before)
-            elif source and used.isdisjoint([source, *_parents(source)]) and self._is_free(step):
+            elif source and used.isdisjoint([source, *parents(source)]) and self._is_free(step):
                 state = unkept(os.lstat(self._root / source))
                 self._plan.moves_back.append(Move(source, step.path, state))
                 self._sources[step.path] = source
@@ -235,7 +236,7 @@ class _Planner:
         """Whether all that is above `path` is a folder, or will be."""
         return all(
             folder in self._to_folders or _is_folder_or_missing(self._root, folder)
-            for folder in _parents(path)
+            for folder in parents(path)
         )
 
 
@@ -247,11 +248,6 @@ def _is_folder_or_missing(root: Path, name: str) -> bool:
 def _stamps(status: os.stat_result) -> tuple[str, str]:
     """The stamp, and its form in version 1 of the store, which had no inode."""
     return stamp(status), stamp(status).rpartition("-")[0]
-
-
-def _parents(path: str) -> Iterator[str]:
-    while path := path.rpartition("/")[0]:
-        yield path
 
 
 def _stem(path: str) -> str:

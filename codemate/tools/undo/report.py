@@ -23,8 +23,8 @@ def describe_losses(plan: UndoPlan) -> list[str]:
         ),
         ignored
         and phrase(
-            "Cannot be restored, as no copy is kept of ignored folders or large ignored "
-            "files: {ignored}.",
+            "Cannot be restored, as no copy is kept of build output or of large ignored "
+            "files and folders: {ignored}.",
             ignored=ignored,
         ),
         blocked

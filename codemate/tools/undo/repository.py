@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 _MERGE_MARKS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _ABSENT, _SUBMODULE = "000000", "160000"  # Modes.
+_INTENDED = "intended"  # In place of the stage, after `git add -N`.
+_EMPTY_FILE = ("e69de29bb2d1", "473a0f4c3be8")  # How its name starts, by SHA-1 and by SHA-256.
 
 
 def read_head(project: Project) -> str:
@@ -85,39 +87,58 @@ def staged_state(entries: str | None) -> FileState | None:
 
 def stage(project: Project, steps: Sequence[FileStep]) -> None:
     """Take steps of `staging_steps`, all or none, and leave the rest of the index as it is."""
-    root, present, lines, objects = project.root, _compare_with_head(project), [], []
+    root, present = project.root, _compare_with_head(project)
+    lines, objects, intended = [], [], []
     for step in steps:
         if step.after or step.path in present:
             entries = (step.after.digest if step.after else present[step.path][0]).split(",")
             fields = [entry.split() for entry in entries]
+            if fields[0][2] == _INTENDED:
+                entries = []
+                intended += [f"{step.path}\0"] if os.path.lexists(root / step.path) else []
             objects += [name for mode, name, _ in fields if mode not in (_ABSENT, _SUBMODULE)]
             removal = f"{_ABSENT} {fields[0][1]} 0"  # Of every stage that the path has now.
             lines += [f"{entry}\t{step.path}\0" for entry in (removal, *entries)]
     if b"missing" in feed_git(root, (f"{name}\n" for name in objects), "cat-file", "--batch-check"):
         raise GitError("git no longer has what was staged.", "Stage it again.")
-    feed_git(root, lines, *programs_off(project), "update-index", "-z", "--index-info")
+    inert = programs_off(project)
+    feed_git(root, lines, *inert, "update-index", "-z", "--index-info")
+    if intended:
+        given = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        feed_git(root, intended, *inert, "--literal-pathspecs", "add", "-Nf", *given)
 
 
 def _compare_with_head(project: Project) -> dict[str, tuple[str, str]]:
     """HEAD's entry and the index's entries, for each path in which they differ."""
     root = project.root
-    options = ("--cached", "-z", "--ita-invisible-in-index", "--ignore-submodules=none")
-    try:
-        listed = split_paths(run_git(root, "diff-index", *options, "HEAD", "--"))
-    except GitError:  # There is no commit yet.
-        empty_tree = run_git(root, "hash-object", "-t", "tree", os.devnull).decode().strip()
-        listed = split_paths(run_git(root, "diff-index", *options, empty_tree, "--"))
+    changes = _index_changes(root, "--ita-visible-in-index")
+    real = changes
+    if any(name.startswith(_EMPTY_FILE) for *_, name, _ in changes.values()):
+        real = _index_changes(root, "--ita-invisible-in-index")
     conflicts: dict[str, list[str]] = {}
-    if any(change.endswith("U") for change in listed[::2]):
+    if any(change[-1] == "U" for change in changes.values()):
         for line in split_paths(run_git(root, "ls-files", "-z", "--unmerged")):
             entry, _, path = line.partition("\t")
             conflicts.setdefault(path, []).append(entry)
     differences = {}
-    for change, path in zip(listed[::2], listed[1::2], strict=True):
-        old_mode, mode, old_name, name, _ = change.removeprefix(":").split()
-        entries = conflicts.get(path, [f"{mode} {name} 0"])
+    for path, change in changes.items():
+        old_mode, mode, old_name, name, _ = change
+        number = "0" if real.get(path) == change else _INTENDED
+        entries = conflicts.get(path, [f"{mode} {name} {number}"])
         differences[path] = (f"{old_mode} {old_name} 0", ",".join(entries))
     return differences
+
+
+def _index_changes(root: Path, option: str) -> dict[str, list[str]]:
+    """For each path, its old and new mode, its old and new object, and a letter for the change."""
+    command = ("diff-index", "--cached", "-z", option, "--ignore-submodules=none")
+    try:
+        listed = split_paths(run_git(root, *command, "HEAD", "--"))
+    except GitError:  # There is no commit yet.
+        empty_tree = run_git(root, "hash-object", "-t", "tree", os.devnull).decode().strip()
+        listed = split_paths(run_git(root, *command, empty_tree, "--"))
+    pairs = zip(listed[::2], listed[1::2], strict=True)
+    return {path: change.removeprefix(":").split() for change, path in pairs}
 
 
 def feed_git(folder: Path, lines: Iterable[str], *arguments: str) -> bytes:

@@ -14,7 +14,15 @@ from pathlib import Path
 
 from codemate.errors import CodemateError
 from codemate.runtime.resources import data_text
-from codemate.tools.undo.state import FileState, FileStep, StateKind, read_state, stamp, unkept
+from codemate.tools.undo.state import (
+    FileState,
+    FileStep,
+    StateKind,
+    parents,
+    read_state,
+    stamp,
+    unkept,
+)
 from codemate.tools.undo.store import UndoStore
 from codemate.workspace.atomic import is_draft
 from codemate.workspace.caches import is_cache
@@ -26,7 +34,8 @@ log = logging.getLogger(__name__)
 MAX_ENTRIES = 200_000
 MAX_NEW_BYTES = 1_000_000_000
 MAX_IGNORED_ENTRIES = 5_000  # Inside ignored folders. Past it, such a folder counts as one path.
-# Ignored files outside ignored folders, such as `.env`, are kept within these limits.
+SMALL_FOLDER_ENTRIES = 200  # Up to this, it is an ordinary folder that holds only ignored files.
+# Ignored files, such as `.env`, are kept within these limits.
 SMALL_FILE_BYTES, MAX_SMALL_BYTES, MAX_SMALL_FILES = 10_000_000, 50_000_000, 1_000
 _IGNORED_WITHOUT_GIT = ("node_modules/", ".venv/", "venv/", ".*_cache/", ".tox/")
 
@@ -78,11 +87,12 @@ def take_snapshot(
     snapshot, room = TreeSnapshot(started=time.time_ns()), MAX_NEW_BYTES
     followed = known if follow else TreeSnapshot()
     ignored: dict[str, os.stat_result] = {}
-    walk = _walk(root, skipped, followed, ignored)
+    opened: set[str] = set()
+    walk = _walk(root, skipped, followed, ignored, opened)
     found = list(walk if follow else islice(walk, MAX_ENTRIES + 1))
     if len(found) > MAX_ENTRIES and not follow:
         raise CodemateError(f"The project has over {MAX_ENTRIES:,} paths that are not ignored.")
-    found += [(name, ignored.pop(name)) for name in _small_files(ignored, followed)]
+    found += [(name, ignored.pop(name)) for name in _small_files(ignored, opened, followed)]
     for name, status in found:
         signature = f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size} {status.st_ino}"
         entry = known.entries.get(name)
@@ -121,9 +131,16 @@ def is_before(file_time: int, moment: int) -> bool:
 
 
 def _walk(
-    root: Path, skipped: frozenset[str], followed: TreeSnapshot, ignored: dict[str, os.stat_result]
+    root: Path,
+    skipped: frozenset[str],
+    followed: TreeSnapshot,
+    ignored: dict[str, os.stat_result],
+    opened: set[str],
 ) -> Iterator[tuple[str, os.stat_result]]:
-    """Each path that counts, with its status. The topmost that do not are noted in `ignored`."""
+    """Each path that counts, with its status. The topmost that do not are noted in `ignored`.
+
+    A small ignored folder, such as `.vscode`, counts all the same, and is noted in `opened`.
+    """
     # What was ignored stays so under a new name: it may be far too much to copy.
     renamable = {entry[2] for entry in followed.entries.values() if entry[0] == "ignored"}
     pending = [("", _ignored_in(root, ""))]
@@ -136,15 +153,24 @@ def _walk(
             is_ignored = _ignored_in(root, prefix)
         if not prefix and ".codemate" in found and _is_empty_folder(root / ".codemate"):
             del found[".codemate"]  # The sandbox's placeholder, which a running command needs.
+        is_in_opened = prefix in opened
         for own_name, status in found.items():
             name, is_folder = prefix + own_name, stat.S_ISDIR(status.st_mode)
             if entry := followed.entries.get(name):
                 left_out = entry[0] == "ignored"
             elif is_draft(own_name):
                 continue
+            elif own_name in (".git", "__pycache__") or (
+                is_folder and renamable and stamp(status) in renamable
+            ):
+                left_out = True
             else:
-                left_out = own_name in (".git", "__pycache__") or is_ignored(name, is_folder)
-                left_out |= bool(is_folder and renamable and stamp(status) in renamable)
+                left_out = is_in_opened or is_ignored(name, is_folder)
+                if followed.entries and not left_out:  # Git names nothing in an ignored folder.
+                    left_out = any(is_ignored(folder, True) for folder in parents(name))
+                if left_out and is_folder and _is_small_folder(root, name, skipped):
+                    left_out = False
+                    opened.add(f"{name}/")
             if left_out:
                 ignored[name] = status
                 continue
@@ -153,16 +179,24 @@ def _walk(
                 pending.append((f"{name}/", is_ignored))
 
 
-def _small_files(ignored: dict[str, os.stat_result], followed: TreeSnapshot) -> list[str]:
-    """The ignored files to keep a copy of all the same, the smallest first."""
-    by_size = sorted(
-        (status.st_size, name)
+def _is_small_folder(root: Path, name: str, skipped: frozenset[str]) -> bool:
+    if _is_generated(name.rpartition("/")[2] + "/"):
+        return False
+    return next(islice(_inside(root, name, skipped), SMALL_FOLDER_ENTRIES, None), None) is None
+
+
+def _small_files(
+    ignored: dict[str, os.stat_result], opened: set[str], followed: TreeSnapshot
+) -> list[str]:
+    """The ignored files to keep a copy of: the smallest, and those of ignored folders last."""
+    ranked = sorted(
+        (name[: name.rfind("/") + 1] in opened, status.st_size, name)
         for name, status in ignored.items()
         if status.st_size <= SMALL_FILE_BYTES and not stat.S_ISDIR(status.st_mode)
         if name not in followed.entries and not _is_generated(name.rpartition("/")[2])
     )[:MAX_SMALL_FILES]
-    totals = [*accumulate(size for size, _ in by_size)]
-    return [name for _, name in by_size[: bisect_right(totals, MAX_SMALL_BYTES)]]
+    totals = [*accumulate(size for _, size, _ in ranked)]
+    return [name for *_, name in ranked[: bisect_right(totals, MAX_SMALL_BYTES)]]
 
 
 def _ignored_entries(

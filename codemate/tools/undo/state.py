@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -96,6 +96,11 @@ def unbroken_runs(steps: Iterable[FileStep]) -> list[FileStep]:
         elif not own or step.certain or step.after != own[-1].after:
             own.append(step)
     return [run for _, own in sorted(runs.items()) for run in own if run.before != run.after]
+
+
+def parents(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def digest_of(content: bytes) -> str:

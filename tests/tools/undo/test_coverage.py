@@ -37,9 +37,34 @@ async def test_small_ignored_files_come_back(start, repo, tmp_path, in_git):
     assert files_in(root) == changed
 
 
+@pytest.mark.parametrize("in_git", [True, False])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo {} > .vscode/settings.json; rm secrets/deep/key.pem; touch .vscode/new",
+        "rm -r .vscode secrets",
+        "mv secrets old; mv .vscode/settings.json .vscode/other.json",
+        "mkdir -p tmp/a; echo 1 > tmp/a/b",
+    ],
+)
+async def test_so_do_the_files_of_small_ignored_folders(start, repo, tmp_path, in_git, command):
+    root = repo if in_git else tmp_path / "plain"
+    files = {".vscode/settings.json": "mine", "secrets/deep/key.pem": "mine too"}
+    write_files(root, {".gitignore": ".vscode/\nsecrets/\ntmp/\n", **files})
+    before = files_in(root)
+    client = start(shell(command), "Done.", flags=YOLO, folder=root)
+    assert not (await send(client, "go")).notices
+    changed = files_in(root)
+    await send(client, "/undo", approve=User(True))
+    assert files_in(root) == before != changed
+    await send(client, "/redo")
+    assert files_in(root) == changed
+
+
 async def test_among_many_ignored_files_the_smallest_are_kept(after, repo, monkeypatch):
     monkeypatch.setattr(snapshot, "MAX_SMALL_BYTES", 20)
     write_files(repo, {".gitignore": ".env\n*.csv\n", "a.csv": "x" * 15, ".env": "KEY=mine\n"})
+    write_files(repo, {"in.csv/a": "x" * 8, "in.csv/b": "x" * 8})
     events = await send(await after([shell("rm .env a.csv")]), "/undo")
     assert "Restored .env. Not restored: a.csv." in events.notices
 
@@ -98,6 +123,20 @@ async def test_what_a_turn_staged_is_taken_back_and_the_users_own_staging_is_kep
     assert git(repo, "ls-files", "--stage") == before != changed
     await send(client, "/redo")
     assert git(repo, "ls-files", "--stage") == changed
+
+
+@pytest.mark.parametrize("command", ["git add -N new", "git add -A", "git reset -q"])
+async def test_so_is_an_intent_to_add(after, repo, command):
+    write_files(repo, {"new": "new", "meant[1]": "meant", "empty": ""})
+    git(repo, "add", "empty")
+    git(repo, "add", "-N", "meant*")
+    before = git(repo, "status", "-s")
+    client = await after([shell(command)])
+    changed = git(repo, "status", "-s")
+    await send(client, "/undo")
+    assert git(repo, "status", "-s") == before != changed
+    await send(client, "/redo")
+    assert git(repo, "status", "-s") == changed
 
 
 async def test_what_was_staged_or_committed_since_stays(after, repo):

@@ -23,6 +23,7 @@ ROWS, BIG, OUTSIDE = b"1,2\n3,4\n", b"x" * 2_000, b"from outside\n"
 def uncopied(repo, monkeypatch):
     """Files of which undo keeps no copy."""
     monkeypatch.setattr(state, "MAX_KEPT_BYTES", 1_000)
+    monkeypatch.setattr(snapshot, "SMALL_FOLDER_ENTRIES", 0)
     files = {"data/rows.csv": ROWS, "data/more/b": "b", "big.bin": BIG, "../notes.txt": OUTSIDE}
     write_files(repo, {".gitignore": "data/\nnode_modules/\n*.log\n", **files})
     make_old(*(repo / name for name in files))
@@ -142,8 +143,8 @@ async def test_undo_says_that_a_commit_stays(after, repo):
     ("command", "said"),
     [
         ("rm big.bin", "to keep a copy of: big.bin"),
-        ("echo > data/rows.csv", "large ignored files: data/rows.csv"),
-        ("rm -r data .git", "large ignored files: .git, data."),
+        ("echo > data/rows.csv", "files and folders: data/rows.csv"),
+        ("rm -r data .git", "files and folders: .git, data."),
         ("home", "too broad a folder"),
         ("crowded", "over 2 paths"),
     ],
