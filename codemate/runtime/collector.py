@@ -1,9 +1,12 @@
 """Keeps the garbage collector out of the way of large imports, which leave nothing to collect."""
 
+import atexit
 import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_YOUNG_OBJECTS = 100_000  # With the usual 700, a third of a start goes on collections.
 
 _lock = threading.Lock()
 _pauses = 0
@@ -15,6 +18,8 @@ def own_process() -> None:
     """Say that this process is codemate's own, and not a program that uses it as a library."""
     global _owns_process
     _owns_process = True
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # Or Python's teardown goes through every object several times.
 
 
 @contextmanager

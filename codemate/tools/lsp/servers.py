@@ -8,7 +8,6 @@ import shlex
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -90,7 +89,6 @@ class LanguageServers:
         slot = self._slot(name)
         if slot.overdue and not slot.overdue.done():
             raise TimeoutError
-        await _load_pygls()  # That is not the server's time.
         task = self._in_background(work())
         seconds = self.live().lsp.wait if slot.late < _MOST_LATE else _GLANCE_SECONDS
         await asyncio.wait([task], timeout=seconds)
@@ -196,7 +194,6 @@ class LanguageServers:
     async def _launch(
         self, language: ServedLanguage, server: Server, command: list[str], is_confined: bool
     ) -> "LspConnection":
-        await _load_pygls()
         from codemate.tools.lsp.connection import LspConnection
         from codemate.tools.shell.executor import model_environment, spawn
 
@@ -205,10 +202,10 @@ class LanguageServers:
         if is_confined:
             line = shlex.join(command)
             executor = await self._sandbox().confine(line, read_only=True, piped=True)
-            await executor.start(connection, line, self.root, environment)
-            connection.exited.add_done_callback(lambda _: executor.close())
+            await executor.start(connection.process, line, self.root, environment)
+            connection.process.exited.add_done_callback(lambda _: executor.close())
         else:
-            await spawn(connection, command, self.root, environment, piped=True)
+            await spawn(connection.process, command, self.root, environment, piped=True)
         try:
             await asyncio.wait_for(connection.initialize(), _START_SECONDS)
         except BaseException:
@@ -239,10 +236,6 @@ class LanguageServers:
         language = language_of(name)
         assert language
         return self._slots.setdefault(language, _Slot())
-
-
-async def _load_pygls() -> None:
-    await asyncio.to_thread(import_module, f"{__package__}.connection")
 
 
 def _may_be_exposed(mode: Mode) -> bool:
