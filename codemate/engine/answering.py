@@ -62,14 +62,15 @@ async def begin_answer(turn: TurnContext, request: Request, model: ChatModel) ->
     if model is not session.model:
         await name_personal_files(session, emit, model.name)
     emit(Progress(phrase("Loading {name}", name=model.name)))
-    # The first use of each takes a moment, and MCP servers are starting meanwhile.
+    # The first use of each takes a moment, and git and MCP servers are at work meanwhile.
+    looking = asyncio.create_task(look_around(turn.checkout.live))
     info, _ = await asyncio.gather(
         session.describe(model), asyncio.to_thread(turn.checkout.toolbox.all)
     )
     await _wait_for_servers(turn, request.tools)
     steer = Steer(turn.steering, conversation, info, emit, is_subagent=turn.is_fresh)
     tools = replace(_tools_for(turn, request.tools, info), approve=steer.withdrawing(turn.approve))
-    code = await _add_question(turn, request, model, info)
+    code = replace(await _add_question(turn, request, model, info), surroundings=await looking)
     builder = ContextBuilder(
         conversation,
         request,
@@ -190,17 +191,12 @@ async def _add_question(
     checkout, conversation, budget = turn.checkout, turn.conversation, budget_for(info)
     question, attached = question_message(request, info, budget.files, turn.emit)
     conversation.add(question)
-    looking = asyncio.create_task(look_around(checkout.live))
-    try:
-        found = await retrieve_context(
-            checkout.index, request, budget.passages, model, conversation, turn.emit
-        )
-        surroundings = await looking
-    finally:
-        looking.cancel()
+    found = await retrieve_context(
+        checkout.index, request, budget.passages, model, conversation, turn.emit
+    )
     files = await read_pinned(checkout.project.root, conversation.pinned, turn.emit)
     pinned = fit_files(files, budget.files, turn.emit)
     for passage in (*attached, *pinned):
         path = checkout.project.root / passage.path
         turn.versions[passage.path] = await asyncio.to_thread(file_digest, path)
-    return Code(attached, pinned, found, surroundings)
+    return Code(attached, pinned, found)

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ from codemate.workspace.tree import is_foreign
 _MOST_FOLDERS = 500
 _MOST_FILES = 300
 _MOST_WORDS = 50
+_TICK_SECONDS = 2
 _MOST_BYTES = 100_000  # A larger file is data, and not settings.
 _SETTINGS_IN_CODE = re.compile(r"(?:settings|config|secrets?|credentials)(?:/[\w-]+)?\.\w+$")
 
@@ -55,14 +57,24 @@ def _configuration(root: Path) -> Iterator[str]:
         if not folders:
             return
         folder = folders.popleft()
-        with suppress(OSError), os.scandir(root / folder) as entries:
-            for entry in entries:
-                name = folder + entry.name
-                if entry.is_dir(follow_symlinks=False):
-                    folders += [] if is_foreign(entry) else [f"{name}/"]
-                elif (
-                    is_configuration(name)
-                    or is_secrets_file(name)
-                    or _SETTINGS_IN_CODE.search(name)
-                ):
-                    yield name
+        with suppress(OSError):
+            changed = os.stat(f"{root}/{folder}").st_mtime
+            # A folder that has just changed may do so again within the same tick of the clock.
+            is_settled = time.time() - changed > _TICK_SECONDS
+            below, files = (_listed if is_settled else _listed.__wrapped__)(root, folder, changed)
+            folders += below
+            yield from files
+
+
+@lru_cache(maxsize=4 * _MOST_FOLDERS)
+def _listed(root: Path, folder: str, _version: float) -> tuple[list[str], list[str]]:
+    """The folders to go on to, and the configuration files."""
+    below, files = [], []
+    with os.scandir(root / folder) as entries:
+        for entry in entries:
+            name = folder + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                below += [] if is_foreign(entry) else [f"{name}/"]
+            elif is_configuration(name) or is_secrets_file(name) or _SETTINGS_IN_CODE.search(name):
+                files.append(name)
+    return below, files

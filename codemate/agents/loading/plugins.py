@@ -50,16 +50,23 @@ def installed_plugins(group: str) -> list[Plugin]:
     entries = _entry_points(*((folder, file_stamp(Path(folder))) for folder in sys.path))
     return [
         Plugin(entry.name, entry.dist.name if entry.dist else entry.value, entry.load)
-        for entry in entries.select(group=group)
+        for entry in entries
+        if entry.group == group
     ]
 
 
 @lru_cache(maxsize=1)
-def _entry_points(*_folders: object) -> Any:
-    """It reads every package's metadata. Installing one changes its folder."""
-    from importlib.metadata import entry_points
+def _entry_points(*_folders: object) -> list[Any]:
+    """Ours alone, as parsing every package's takes a while. Installing one changes its folder."""
+    from importlib.metadata import distributions
 
-    return entry_points()
+    ours = (
+        one for one in distributions() if "[codemate." in (one.read_text("entry_points.txt") or "")
+    )
+    packages: dict[str, Any] = {}
+    for package in ours:
+        packages.setdefault(package.name, package)  # The first on the path is the one imported.
+    return [entry for package in packages.values() for entry in package.entry_points]
 
 
 class PluginImport(Generic[Provided]):

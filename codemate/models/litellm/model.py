@@ -174,10 +174,9 @@ class LiteLLMModel:
     def _find_out(self) -> tuple[Endpoint, ModelMetadata]:
         check_ready(endpoint := connect(self.name, self.settings, self._key))
         worker.start(self.settings)
-        listed = (
-            ModelMetadata() if endpoint.provider.id == OLLAMA else listed_metadata(endpoint.model)
-        )
-        served = ModelMetadata()
+        listed = served = ModelMetadata()
+        if endpoint.provider.id != OLLAMA:
+            listed = worker.fetch(partial(listed_metadata, endpoint.model))
         try:
             if can_be_asked(endpoint):
                 served = worker.fetch(partial(served_metadata, endpoint))

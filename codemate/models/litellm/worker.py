@@ -69,7 +69,10 @@ def submit(
 
 
 def fetch(request: Callable[[], Result]) -> Result:
-    """Make a blocking request where httpx is soonest to hand. A new worker is busy for seconds."""
+    """Do blocking work where httpx and the price list are loaded already, if they are anywhere.
+
+    A new worker is busy for seconds.
+    """
     if _client().was_waiting:
         with suppress(WorkerLostError):
             return submit(partial(_in_thread, request), None).result()

@@ -1,6 +1,7 @@
-"""Compiles a regular expression that a model wrote, unless that would exhaust the memory."""
+"""Compiles a model's regular expression within limits, and finds the words that it needs."""
 
 import re
+from collections.abc import Callable, Iterator
 
 import regex
 
@@ -13,6 +14,9 @@ _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{[\s\d]*+(?:,[\s\d]*+)?\}
 _RECURSION = re.compile(r"\(\?(?:R|[+-]?\d|&|P[>&])|\\g<")
 # With these, a bracket may lie in a comment or a nested set, so groups cannot be followed.
 _OTHER_SYNTAX = re.compile(r"\(\?(?:#|[\w-]*(?:x|V1))|\[:")
+# Flags, escapes of several characters, fuzzy matching and verbs: there a letter may not be itself.
+_UNUSUAL = re.compile(r"\(\?[^:=!<P>]|\\[^\WbBdDsSwWAZnt]|\{[^\d,]|\{[\d,]*[^\d,}]|\(\*|\[:")
+_ITSELF = re.compile(r"""[\w "'`~!@#%&=:;,<>/-]|\\[ -/:-@\[-`{-~]""", re.ASCII)
 
 
 def compile_pattern(pattern: str) -> "regex.Pattern[str]":
@@ -35,6 +39,30 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
             "Use smaller counts, and do not nest them.",
         )
     return regex.compile(pattern, regex.MULTILINE)
+
+
+def sieve(pattern: str) -> Callable[[bytes], bool]:
+    """A quick test that passes all bytes whose text, with ASCII as it is, could match `pattern`."""
+    rest = pattern.removeprefix("(?i)")
+    words = [""] if _UNUSUAL.search(rest) else list(_needed_words(_TOKEN.findall(rest)))
+    fold = bytes if rest == pattern else bytes.lower
+    needles = [fold(word.encode()) for word in words]
+    return lambda content: any(map(fold(content).__contains__, needles))
+
+
+def _needed_words(tokens: list[str]) -> Iterator[str]:
+    """For each alternative, the longest run of ASCII outside its groups. That may be empty."""
+    runs, depth = [""], 0
+    for token in (*tokens, "|"):
+        depth += (token == "(") - (token == ")")
+        if token == "|" and not depth:
+            yield max(runs, key=len)
+            runs = [""]
+        elif not depth and _ITSELF.fullmatch(token):
+            runs[-1] += token[-1]
+        else:
+            is_optional = token[0] in "?*{"
+            runs[-1:] = [runs[-1][:-1] if is_optional else runs[-1], ""]
 
 
 def _unrolled_size(tokens: list[str]) -> int:

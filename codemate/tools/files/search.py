@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse, groupby, islice
@@ -21,7 +21,7 @@ from codemate.retrieval.passage import Passage
 from codemate.tools.excerpts import fitting
 from codemate.tools.files.listing import by_folder, check_glob, files_at, ignored_at, own_files
 from codemate.tools.files.notebook import is_notebook_name
-from codemate.tools.files.patterns import compile_pattern
+from codemate.tools.files.patterns import compile_pattern, sieve
 from codemate.tools.files.read import no_such_file, secrets_were_approved
 from codemate.tools.files.view import view_of
 from codemate.tools.function import function_tool
@@ -43,6 +43,7 @@ _MAX_CONTEXT = 20
 _LINE_WIDTH = 240
 _NOTE_TOKENS = 200
 _PIECE_BYTES = 1_000_000  # Of a file that is too large to take whole.
+_MARKS = b"\xef\xbb\xbf\xff\xfe"  # Of byte order.
 _HIDDEN = f"[Files left out by {IGNORE_FILE} or a deny rule: {{}}.]"
 
 
@@ -162,11 +163,13 @@ class _GrepRun:
         self, paths: Sequence[str], pattern: "regex.Pattern[str]", *, is_named: bool
     ) -> Iterator[_MatchedLine]:
         slow = []
+        # Only what is shown holds a placeholder.
+        may_hold = sieve("" if is_named or "redacted" in pattern.pattern else pattern.pattern)
         for path in paths:
             if self._must_stop():
                 break
             try:
-                yield from self._matches_in(path, pattern, is_named=is_named)
+                yield from self._matches_in(path, pattern, may_hold, is_named=is_named)
             except (TimeoutError, MemoryError):
                 slow.append(path)
             except OSError:  # One such file should not end a search of thousands.
@@ -220,9 +223,14 @@ class _GrepRun:
         return blocks
 
     def _matches_in(
-        self, path: str, pattern: "regex.Pattern[str]", *, is_named: bool
+        self,
+        path: str,
+        pattern: "regex.Pattern[str]",
+        may_hold: Callable[[bytes], bool],
+        *,
+        is_named: bool,
     ) -> Iterator[_MatchedLine]:
-        file = os.path.join(self.root, path)  # A Path for each file would double the time.
+        file = f"{self.root}/{path}" if not os.path.isabs(path) else path
         status = os.lstat(file)
         is_link = stat.S_ISLNK(status.st_mode)
         if not is_named and (reason := self._reason_to_skip(path, is_link=is_link)):
@@ -231,12 +239,16 @@ class _GrepRun:
         status = os.stat(file) if is_link else status
         above, is_large = 0, status.st_size > MAX_FILE_BYTES
         for piece in _pieces(file, status):
+            # Without its zeros, UTF-16 has ASCII as it is.
+            plain = piece.replace(b"\0", b"") if b"\0" in piece[:8_000] else piece
+            if not is_named and is_key_file(plain[:8_000].lstrip(_MARKS).decode("latin-1")):
+                self.skipped["may hold secrets"].append(path)
+                return
+            if not (is_large or may_hold(plain) or is_notebook_name(path)):
+                return
             # A piece of UTF-16 may start in the middle of a character.
             decoded = None if is_large and b"\0" in piece[:8_000] else decode(piece)
             text = unify_line_ends(decoded.text) if decoded else piece.decode(errors="replace")
-            if not is_named and is_key_file(text[:8_000]):
-                self.skipped["may hold secrets"].append(path)
-                return
             # Only what is shown holds a notebook's lines, or a placeholder.
             may_match = is_notebook_name(path) or "redacted" in pattern.pattern
             if decoded is None and (is_named or is_large or any(self._places(text, pattern))):

@@ -74,7 +74,7 @@ class LanguageServers:
         """Have the server look at a file that may be edited soon."""
 
         async def look() -> None:
-            async with self.using(name, mode) as (connection, _):
+            async with self.using(name, mode, fresh=False) as (connection, _):
                 connection.show(await self.read([name]))
                 await connection.problems()
 
@@ -101,14 +101,16 @@ class LanguageServers:
 
     @asynccontextmanager
     async def using(
-        self, name: str, mode: Mode
+        self, name: str, mode: Mode, *, fresh: bool = True
     ) -> AsyncIterator[tuple["LspConnection", "Snapshot"]]:
-        """The server for a file, and the index, both up to date. Raises if there is none."""
+        """The server for a file, and the index, both up to date if `fresh`. Raises without one."""
         if (language := language_of(name)) is None or not self.serves(name):
             raise CodemateError(f"No language server is in use for {name}.")
         slot = self._slot(name)
         async with slot.lock:
-            snapshot = await asyncio.to_thread(self.index.snapshot)
+            snapshot = await asyncio.to_thread(lambda: self.index.latest)
+            if fresh or not snapshot.segments:
+                snapshot = await asyncio.to_thread(self.index.snapshot)
             try:
                 async with asyncio.timeout(_HUNG_SECONDS):
                     connection = await self._connection(language, name, mode, snapshot)
