@@ -15,7 +15,7 @@ from codemate.engine.conversation.stored_turn import (
     StoredTurn,
     apply_to_turn,
     image_fields,
-    places_of,
+    place_fields,
     result_fields,
 )
 from codemate.engine.events import Receipt, Task, ToolStarted
@@ -184,10 +184,10 @@ class Conversation:
         self._add("call", call=asdict(started.call), by_user=by_user, **fields)
 
     def add_sources(self, passages: Iterable[Passage]) -> None:
-        self._add("sources", places=places_of(passages))
+        self._add("sources", **place_fields(passages))
 
     def add_shown(self, passages: Sequence[Passage]) -> None:
-        self._add("shown", places=places_of(passages))
+        self._add("shown", **place_fields(passages))
         self.turns[-1].shown[-len(passages) :] = passages
 
     @property

@@ -113,15 +113,12 @@ def apply_to_turn(turn: StoredTurn, record: dict[str, Any]) -> None:
             turn.interrupted = True
 
 
-def places_of(passages: Iterable[Passage]) -> list[list[str | int]]:
-    return [[passage.path, passage.start_line, passage.end_line] for passage in passages]
-
-
 def place_fields(passages: Iterable[Passage]) -> dict[str, Any]:
     """Gaps stand apart, by their passage's position, where an earlier release ignores them."""
     passages = list(passages)
     gaps = {str(at): passage.gaps for at, passage in enumerate(passages) if passage.gaps}
-    return {"places": places_of(passages)} | ({"gaps": gaps} if gaps else {})
+    places = [[passage.path, passage.start_line, passage.end_line] for passage in passages]
+    return {"places": places} | ({"gaps": gaps} if gaps else {})
 
 
 def _passages(places: list[Any], gaps: dict[str, Any]) -> list[Passage]:

@@ -3,7 +3,7 @@ from itertools import combinations
 import pytest
 
 from codemate.engine.context.retrieve import retrieve_context
-from codemate.engine.events import Sources
+from codemate.engine.events import DoubtfulCitations, Sources
 from codemate.engine.request import Request
 from codemate.errors import CodemateError
 from codemate.models.scripted import ScriptedModel
@@ -111,6 +111,14 @@ async def test_the_hit_and_not_the_wording_says_if_a_later_question_needs_terms(
     await send(client, "@workspace what is cart_total?")
     (listed,) = (await send(client, f"@workspace {question}")).of(Sources)
     assert (listed.passages[0].path, bool(listed.terms)) == ("shop/sessions.py", is_asked)
+
+
+async def test_a_citation_of_lines_that_a_passage_left_out_is_doubted(start, large):
+    unsent = "    def open(self):\n" + "        self.motor.turn(360)\n" * 30
+    text = f"class Till:\n    cash = 0\n\n{unsent}\n    def refund_order(self):\n        pay()\n"
+    write_files(large, {"till.py": text})
+    events = await send(start("See till.py:20 and till.py:37."), "@workspace refund_order")
+    assert [[*event.reasons] for event in events.of(DoubtfulCitations)] == [["till.py:20"]]
 
 
 async def test_a_clear_hit_costs_no_request_for_terms(start, large):

@@ -164,6 +164,12 @@ def test_a_version_2_conversation_keeps_its_steering_tasks_and_receipt(project):
     assert conversation.request_messages()[4].text.endswith("keep it short")
 
 
+def test_a_version_2_conversation_keeps_the_gaps_of_its_sources(project):
+    install(project, (SAMPLES / "conversation-v2-gaps.jsonl").read_bytes())
+    [turn] = open_conversation(project).turns
+    assert [passage.line_numbers for passage in turn.sources] == [[1, 2], [1, 2, 36, 37]]
+
+
 def test_a_version_2_conversation_gives_back_the_request_that_it_sent(project):
     install(project, (SAMPLES / "conversation-v2.jsonl").read_bytes())
     conversation = open_conversation(project)
