@@ -26,6 +26,7 @@ from codemate.tools.permissions.approval import UNATTENDED
 from codemate.tools.permissions.gate import DeclinedError
 from codemate.tools.permissions.restrictions import check_restrictions
 from codemate.tools.result import EditBatch, SkippedError, Stops, ToolResult, failure
+from codemate.tools.shell.kept import without_kept
 from codemate.tools.shell.output import Output, interrupted
 from codemate.tools.tool import parse_arguments, text_argument
 from codemate.tools.toolbox import ToolSet
@@ -132,6 +133,8 @@ async def _before(running: "RunningCall", work: Answering | None) -> Mapping[str
     command = text_argument(call, "command") if tool and tool.kind == "execute" else ""
     if command:
         await asyncio.to_thread(learn_secrets, turn.session.project.root, command)
+    if work and command:
+        await work.checks.before_command()
     stamps = await turn.ledger.before_change(command) if running.may_write else {}
     if work:
         work.steer.hold_call()
@@ -272,7 +275,9 @@ class RunningCall:
         """End the call with what it had printed, or with its `result` if it was done."""
         if result is None or result.proposed:
             ran = self.context.jobs.interrupted.pop(self.call.id, None)
-            result = replace(interrupted(self._output, self.context.tokens), ran=ran)
+            result = interrupted(self._output, self.context.tokens)
+            text = without_kept(result.text, self._turn.session.project)
+            result = replace(result, text=text, ran=ran)
         else:
             result = replace(result, text=f"{result.text}\n[The checks after it were interrupted.]")
         self.finish(result)
