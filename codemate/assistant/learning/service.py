@@ -26,7 +26,6 @@ from codemate.memory.memories import Memories
 from codemate.memory.record import Change, Scope
 from codemate.memory.tasks import record_tasks
 from codemate.memory.tidy import archive_unused
-from codemate.memory.transfer.assistants import offer_once
 from codemate.memory.transfer.checkouts import find_related_checkout
 from codemate.runtime.resources import prompt
 from codemate.translation import phrase, sentences
@@ -268,7 +267,7 @@ class MemoryService:
         if is_new and (checkout := find_related_checkout(memories)):
             how = phrase("To copy them here: /memory adopt")
             events.append(Notice(sentences(checkout.describe(), how)))
-        if self._interactive and (offer := offer_once(memories)):
+        if self._interactive and (offer := _offer_to_import(memories)):
             how = phrase("To see them, and import them if you like: /memory import")
             events.append(Notice(sentences(offer, how)))
         return [*events, *self._refresh()]
@@ -285,6 +284,12 @@ class MemoryService:
             turns = self._latest().conversation.turns
             memories.warm(turns[-1].typed if turns else "")
         return [MemoryChanged(change) for change in changes]
+
+
+def _offer_to_import(memories: Memories) -> str:
+    from codemate.memory.transfer.assistants import offer_once  # `-p` need not load the parsers.
+
+    return offer_once(memories)
 
 
 async def _reader(session: Session) -> pending.Reader:

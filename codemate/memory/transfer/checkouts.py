@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from codemate.errors import CodemateError
 from codemate.memory.memories import Memories
 from codemate.memory.record import Change, Memory
-from codemate.memory.transfer.files import take_copies
 from codemate.translation import phrase
 from codemate.workspace.identity import last_seen, relatives
 
@@ -43,6 +42,8 @@ def find_related_checkout(memories: Memories) -> RelatedCheckout | None:
 
 def adopt(memories: Memories) -> list[Change]:
     """Copy the relative's memories; it keeps its own."""
+    from codemate.memory.transfer.files import take_copies  # Each start loads this module.
+
     checkout = find_related_checkout(memories)
     if checkout is None:
         raise CodemateError(
