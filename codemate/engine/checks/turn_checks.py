@@ -1,13 +1,12 @@
 """Tells the model when its code breaks a memory, and lists on the receipt what still does."""
 
 import asyncio
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
-from codemate.engine.checks.old_code import known_commits
+from codemate.engine.checks.old_code import earlier_versions, known_commits
 from codemate.engine.checks.violations import Checks, Violation, in_answer, in_files, is_covered
 from codemate.engine.context.prompt import paragraphs
 from codemate.engine.events import Notice, Text
@@ -16,6 +15,7 @@ from codemate.engine.turn_context import TurnContext
 from codemate.errors import CodemateError
 from codemate.runtime.resources import prompt
 from codemate.tools.result import ToolResult
+from codemate.tools.undo.state import Contents
 from codemate.translation import phrase
 from codemate.workspace.access import access_rules
 from codemate.workspace.secrets import mask
@@ -24,10 +24,6 @@ from codemate.workspace.text import shorten
 _MOST_TOLD = 12
 _LINE_WIDTH = 160
 _ANSWER = "answer"  # Where a finding has a path.
-# What these put into the files was written by somebody else, or before.
-_BRINGS_OLD_CODE = re.compile(
-    r"\bgit\b[^;&|]*\s(?:checkout|switch|pull|merge|rebase|stash|reset|restore|revert|cherry-pick)\b"
-)
 
 
 class MemoryChecks:
@@ -37,8 +33,8 @@ class MemoryChecks:
         self._turn = turn
         self._memories = turn.checkout.memories
         self._told: Counter[tuple[str, str]] = Counter()
-        self._not_its_own: set[tuple[str, str]] = set()
         self._commits: list[str] | None = None
+        self._brought: dict[str, bytes] = {}  # The old code that a command put at each path.
         self._has_sent_back = False
 
     async def before_command(self) -> None:
@@ -50,10 +46,7 @@ class MemoryChecks:
         """Append what an edit or a command has just broken."""
         if not (result.edited or (result.ran and not result.ran.read_only)):
             return result
-        found = await self._in_files(await self._checks())
-        if result.ran and _BRINGS_OLD_CODE.search(result.ran.command):
-            self._not_its_own |= {one.key for one in found if one.key not in self._told}
-            found = [one for one in found if one.key in self._told]
+        found = await self._in_files(await self._checks(), after_command=bool(result.ran))
         if not (new := await self._record(found)):
             return result
         told = prompt(__package__, "broken", violations=self._listed(new))
@@ -93,18 +86,42 @@ class MemoryChecks:
             self._turn.emit(Notice(problem, "warning"))
         return checks
 
-    async def _in_files(self, checks: Checks) -> list[Violation]:
+    async def _in_files(self, checks: Checks, *, after_command: bool = False) -> list[Violation]:
         try:
             files = await self._turn.undo.contents(partial(is_covered, checks)) if checks else {}
+            found = await asyncio.to_thread(self._new_in, checks, files) if files else []
+            if after_command and (paths := {one.path for one in self._untold(found)}):
+                await asyncio.to_thread(self._note_brought, checks, files, paths)
+                found = await asyncio.to_thread(self._new_in, checks, files)
         except CodemateError as error:
-            self._turn.emit(
-                Notice(
-                    phrase("The memories' checks did not run. {error}", error=str(error)), "warning"
-                )
-            )
+            said = phrase("The memories' checks did not run. {error}", error=str(error))
+            self._turn.emit(Notice(said, "warning"))
             return []
-        found = await asyncio.to_thread(in_files, checks, files) if files else []
-        return [one for one in found if one.key not in self._not_its_own]
+        return found
+
+    def _new_in(self, checks: Checks, files: Contents) -> list[Violation]:
+        """What neither the files held before the turn, nor a command brought into them."""
+        rebased = {path: (self._brought.get(path, old), new) for path, (old, new) in files.items()}
+        found = in_files(checks, rebased)
+        if not found or not self._brought:
+            return found
+        also = in_files(checks, files)
+        return [one for one in found if one in also]
+
+    def _note_brought(self, checks: Checks, files: Contents, paths: Collection[str]) -> None:
+        """Of the versions that each file may come from, keep the one that leaves least new."""
+        fewest: dict[str, int] = {}
+        project = self._memories.project
+        for path, version in earlier_versions(project, self._commits or (), files, paths):
+            before, after = files[path]
+            own = in_files(checks, {path: (before, after)}) if version != after else []
+            left = sum(one in own for one in in_files(checks, {path: (version, after)}))
+            if left < fewest.get(path, left + 1):
+                fewest[path], self._brought[path] = left, version
+
+    def _untold(self, found: Sequence[Violation]) -> list[Violation]:
+        counts = Counter(one.key for one in found)
+        return [one for one in found if counts[one.key] > self._told[one.key]]
 
     async def _record(self, found: Sequence[Violation]) -> list[Violation]:
         """Put them on the receipt. Returns those that are new."""
@@ -112,9 +129,7 @@ class MemoryChecks:
             Finding(one.path or _ANSWER, one.line, one.memory.text, "memory") for one in found
         )
         self._turn.ledger.set_broken("memory", findings)
-        counts = Counter(one.key for one in found)
-        new = [one for one in found if counts[one.key] > self._told[one.key]]
-        self._told = counts
+        new, self._told = self._untold(found), Counter(one.key for one in found)
         if new:
             await asyncio.to_thread(
                 self._memories.note_use, [one.memory for one in new], caught=True

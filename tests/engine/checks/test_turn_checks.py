@@ -53,17 +53,58 @@ async def test_what_a_command_adds_is_checked(start):
     assert "old.py:2" in last(client, 1)
 
 
-@pytest.mark.parametrize(
-    "command", ["echo 'x = 1' >> old.py", "git mv old.py a.py", "git switch b"]
-)
-async def test_old_code_is_never_flagged(start, repo, command):
+@pytest.fixture
+def history(repo):
+    """Branch b adds a file and a line, the stash holds another, and main has mended gone.py."""
+    write_files(repo, {"both.py": "a = 1\n\n\n\nz = 1\n", "gone.py": "g = datetime.utcnow()\n"})
+    commit_all(repo, "Begin")
     git(repo, "switch", "-c", "b")
-    write_files(repo, {"theirs.py": "x = datetime.utcnow()\n"})
+    theirs = "a = 1\n\n\n\nz = datetime.utcnow()\n"
+    write_files(repo, {"theirs.py": "x = datetime.utcnow()\n", "both.py": theirs})
     commit_all(repo, "Add a file")
     git(repo, "switch", "-")
-    client = start(call("run_shell", command=command), "Ran.", flags=YOLO)
+    write_files(repo, {"both.py": "a = [datetime.utcnow()]\n\n\n\nz = 1\n", "gone.py": "g = 1\n"})
+    commit_all(repo, "Go on")
+    write_files(repo, {"stashed.py": "s = datetime.utcnow()\n"})
+    git(repo, "stash", "-u")
+    write_files(repo, {"untracked.py": "u = datetime.utcnow()\n"})
+    git(repo, "config", "user.name", "Test")
+    git(repo, "config", "user.email", "test@example.com")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo 'x = 1' >> old.py",
+        "git mv old.py a.py",
+        "cp untracked.py a.py",
+        "git switch b && echo 'y = 1' >> theirs.py",
+        "git merge --no-edit b",
+        "git checkout HEAD~ -- gone.py",
+        "git stash pop",
+        "git clone -b b . vendor/copy",
+    ],
+)
+async def test_old_code_is_never_flagged(start, history, command):
+    client = start(call("run_shell", command=f"{command} && echo $((6 * 7))"), "Ran.", flags=YOLO)
     events = await send(client, "go")
+    assert "42" in last(client, 1)
     assert (events.outcome, broken(events), RULE in last(client, 1)) == ("finished", [], False)
+
+
+@pytest.mark.parametrize(
+    "then", ["git checkout -b x", "git add q.py && git commit -m q", "git switch b"]
+)
+async def test_git_in_the_same_command_hides_nothing_new(start, history, then):
+    command = f"echo 'q = datetime.utcnow()' > q.py && {then}"
+    client = start(call("run_shell", command=command), "A.", "B.", flags=YOLO)
+    assert broken(await send(client, "go")) == [("q.py", 1, RULE)]
+
+
+async def test_only_what_is_then_added_to_a_copy_is_new(start):
+    commands = ("cp old.py a.py", "echo 'print(datetime.utcnow())' >> a.py")
+    client = start(*(call("run_shell", command=one) for one in commands), "A.", "B.", flags=YOLO)
+    assert broken(await send(client, "go")) == [("a.py", 2, RULE)]
 
 
 async def test_a_code_block_in_an_answer_is_checked(start):
