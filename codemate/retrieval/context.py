@@ -34,6 +34,7 @@ _FEWEST = 3
 _OWN_SUBJECT_WORDS, _OWN_SUBJECT_RELEVANCE = 3, 0.75
 _CALLERS = 3
 _LEADING_FILES = 5
+_BESIDE_PATH = 6
 _FRONT_PAGE = re.compile(
     r"readme(?:\.\w+)?|pyproject\.toml|package\.json|cargo\.toml|go\.mod|composer\.json", re.I
 )
@@ -115,8 +116,7 @@ class ContextSelector:
             return plan(min(tokens, _MOST_TOKENS), last=beside[:_FEWEST])
         is_for_source = not self.is_overview and not read_query(self._question).wanted
         if self.is_clear and is_for_source and self._may_be_mechanism:
-            best = [one for one in found[:_FEWEST] if one.path == found[0].path]
-            return plan(min(tokens, _QUESTION_TOKENS), first=best)
+            return plan(min(tokens, _QUESTION_TOKENS), first=_of_best(found)[:_BESIDE_PATH])
         return None
 
     def outline(self, tokens: int) -> str:
@@ -173,17 +173,22 @@ def worth_sending(
     if "\n" in question.strip() or is_report(question):
         return pack(reader, _close(ranked, _FAR_BEHIND), min(tokens, _MOST_TOKENS))
     # So small a budget would otherwise go to the first file alone.
-    chosen = dict.fromkeys([*ranked[:_FEWEST], *_leaders(ranked), *_close(ranked, _BEHIND)])
-    return pack(reader, list(chosen), min(tokens, _QUESTION_TOKENS))
+    chosen = [*ranked[:_FEWEST], *_leaders(ranked), *_close(ranked, _BEHIND), *_of_best(ranked)]
+    return pack(reader, list(dict.fromkeys(chosen)), min(tokens, _QUESTION_TOKENS))
 
 
 def _close(ranked: Sequence[Passage], lag: float) -> Sequence[Passage]:
     return ranked[: max(sum(one.score > ranked[0].score - lag for one in ranked), _FEWEST)]
 
 
+def _of_best(ranked: Sequence[Passage]) -> list[Passage]:
+    """The likely passages of the best file. They complete an answer, as other files seldom do."""
+    return [one for one in _close(ranked, _FAR_BEHIND) if one.path == ranked[0].path]
+
+
 def _leaders(ranked: Sequence[Passage]) -> list[Passage]:
     """The best passage of each of the best files."""
     best: dict[str, Passage] = {}
-    for passage in _close(ranked, _FAR_BEHIND):
+    for passage in _close(ranked, _BEHIND):
         best.setdefault(passage.path, passage)
     return list(best.values())[:_LEADING_FILES]

@@ -83,8 +83,20 @@ class Extents:
 
     def part(self, passage: Passage) -> list[int]:
         """Its own lines, under the signature of its function."""
-        headings = (self._heading(passage, span) for span in self._functions(passage))
+        name = passage.symbol.rpartition(".")[2]
+        headings = (self._heading(passage.path, span, name) for span in self._functions(passage))
         return self._without_long_comments(passage, set(passage.line_numbers).union(*headings))
+
+    def type_views(self, passage: Passage) -> list[list[int]]:
+        """If it opens a type: all of that, and for want of room the signatures of its methods."""
+        for span in self._spans(passage.path, passage.symbol, SymbolKind.TYPE):
+            if span.start in passage.line_numbers:
+                methods = self._spans(passage.path, None, SymbolKind.FUNCTION)
+                headings = (self._heading(passage.path, one) for one in methods if one[0] in span)
+                own = set(passage.line_numbers)
+                views = own.union(span), own.union(*headings)
+                return [self._without_long_comments(passage, view) for view in views]
+        return []
 
     def main_method(self, passage: Passage) -> Passage | None:
         """What runs when its type is used, such as `__call__`, if it is about a type with one."""
@@ -133,9 +145,9 @@ class Extents:
         start, end = (self._snapshot.column(f"symbol.{edge}")[symbol] for edge in ("start", "end"))
         return range(int(start), int(end) + 1)
 
-    def _heading(self, passage: Passage, span: range) -> range:
-        code = self._code(passage.path)[span.start - 1 : span.stop - 1]
-        return span[: signature_length(code, passage.symbol.rpartition(".")[2])]
+    def _heading(self, path: str, span: range, name: str = "") -> range:
+        code = self._code(path)[span.start - 1 : span.stop - 1]
+        return span[: signature_length(code, name)]
 
     def _without_long_comments(self, passage: Passage, lines: set[int]) -> list[int]:
         """A comment that was found stays whole: it may be the answer."""

@@ -88,7 +88,8 @@ def fill(packer: Packer, ranked: Sequence[Passage], first_place: int = 0) -> Non
     extents, most = packer.extents, packer.left * _WHOLE_SHARE
     for place, found in enumerate(ranked, first_place):
         part, is_best = extents.part(found), place == 0
-        fits = packer.add(found, extents.whole(found), place, 2 * most if is_best else most)
+        views = [*(extents.type_views(found) if is_best else ()), extents.whole(found)]
+        fits = any(packer.add(found, view, place, 2 * most if is_best else most) for view in views)
         fits = fits or packer.add(found, part, place)
         while is_best and not fits and (part := part[: len(part) * 4 // 5]):
             fits = packer.add(found, part, place)

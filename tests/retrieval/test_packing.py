@@ -66,3 +66,12 @@ def test_a_passage_with_gaps_keeps_its_line_numbers():
         ("a.py:4", "d"),
         ("a.py:7-8", "g\nh"),
     ]
+
+
+@pytest.mark.parametrize(("tokens", "has_bodies"), [(9_000, True), (1_500, False)])
+def test_a_class_that_is_asked_about_goes_whole_or_with_its_signatures(
+    index_of, tokens, has_bodies
+):
+    sent = select_code(index_of(SHOP), "what takes money?", tokens).passages[0].text
+    assert "def open_drawer(self):" in sent and "def refund(self, order):" in sent
+    assert ("amount_50 =" in sent) is has_bodies

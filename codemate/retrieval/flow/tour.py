@@ -28,6 +28,8 @@ _LAST_SHARE = 0.1
 _WITH_ATTRIBUTES = 3  # So many of the surest steps bring those of their class.
 _SECTIONS = 2
 _LIKELY_STEPS = 40
+# Shares of the best step's score. Beside passages that answer, only the heart of the path is sent.
+_FALL_OFF, _FALL_OFF_BESIDE = 0.025, 0.25
 # A function with more lines of code goes as its skeleton. The surest steps may be longer.
 _MAIN_LINES, _OTHER_LINES = 60, 20
 _TOKENS_PER_MAIN_STEP = 1_200
@@ -59,8 +61,8 @@ def plan_tour(
     """
     graph = CallGraph(reader, files)
     features = QueryFeatures(reader.snapshot, in_english(read_query(subject)))
-    tracer = Tracer(graph, features, found)
-    ranked = tracer.ranked()
+    tracer = Tracer(graph, features, found, first[0].path if first else "")
+    ranked = tracer.ranked(_FALL_OFF_BESIDE if first else _FALL_OFF)
     packer = Packer(reader, tokens - count_tokens(prompt(__package__, "path", lines="")))
     fill(packer, first)
     for section in _sections(reader, features, files):

@@ -33,7 +33,6 @@ _MOST_REACHED = 80
 _ASIDE_SHARE = 0.4
 _CALLER_SHARE = 0.8
 _STEPS_PER_FILE = 10  # The next counts for half.
-_FALL_OFF = 0.025  # A share of the best step's score.
 _FULL_LINES = 15  # Of code. A shorter function counts for less.
 _SURE_EDGE = 0.4
 _OTHER_CHOICE = 0.1  # What a branch keeps that is not the default.
@@ -52,9 +51,14 @@ class Step:
 
 
 class Tracer:
-    """The path for one question. `features` are those of its subject, and `found` its passages."""
+    """The path for one question. `features` are those of its subject, and `found` its passages.
 
-    def __init__(self, graph: CallGraph, features: QueryFeatures, found: Sequence[Passage]) -> None:
+    Given the file `through`, every entry point leads into it.
+    """
+
+    def __init__(
+        self, graph: CallGraph, features: QueryFeatures, found: Sequence[Passage], through: str = ""
+    ) -> None:
         self._graph, self._features, self._snapshot = graph, features, graph.snapshot
         self._asked = set(map(term, features.query.words))
         self._scripts = _scripts(graph.reader)
@@ -63,26 +67,20 @@ class Tracer:
         self._size = cache(self._size_of)
         self._reach = cache(self._reach_from)
         self._edges = cache(self._edges_from)
-        self._entries = self._choose_entries()
+        self._entries = self._choose_entries(through)
 
-    def ranked(self) -> list[Routine]:
-        """The functions that may be steps, the surest first, down to where that falls off."""
+    def ranked(self, least: float) -> list[Routine]:
+        """The functions that may be steps, the surest first, down to the share `least` of that."""
         scores: dict[Routine, float] = defaultdict(float)
         for entry, weight in self._entries.items():
-            for routine, reach in self._reach(entry).items():
-                scores[routine] = max(scores[routine], weight * reach)
-        for routine in scores:
-            scores[routine] *= self._substance(routine) * (0.5 + self._relevance(routine))
-        # A function that only hands on is still a step when what it hands on to is one.
-        for routine in sorted(scores, key=scores.__getitem__):
-            onward = (scores.get(one, 0) * own for one, own in self._edges(routine).items())
-            scores[routine] = max(scores[routine], _CALLER_SHARE * max(onward, default=0))
+            for routine, score in self._scores_below(entry).items():
+                scores[routine] = max(scores[routine], weight * score)
         # A path crosses files, so one file's many helpers must not fill it.
         taken: Counter[int] = Counter()
         for routine in sorted(scores, key=scores.__getitem__, reverse=True):
             scores[routine] /= 1 + taken[routine.file] / _STEPS_PER_FILE
             taken[routine.file] += 1
-        floor = _FALL_OFF * max(scores.values(), default=0)
+        floor = least * max(scores.values(), default=0)
         return sorted((one for one in scores if scores[one] > floor), key=lambda one: -scores[one])
 
     def in_order(self, chosen: Sequence[Routine]) -> list[Step]:
@@ -106,6 +104,15 @@ class Tracer:
         starts = [*(one for one in self._entries if one in waiting), *chosen]
         starts.sort(key=lambda one: one in called and self._entries.get(one, 0) < 1)
         return [step for start in starts if start in waiting for step in visit(start, 0)]
+
+    def _scores_below(self, entry: Routine) -> dict[Routine, float]:
+        """From the far end back, since a function that only hands on is the way to later steps."""
+        scores: dict[Routine, float] = {}
+        for routine, reach in reversed(self._reach(entry).items()):
+            own = reach * self._substance(routine) * (0.5 + self._relevance(routine))
+            onward = (scores.get(one, 0) * edge for one, edge in self._edges(routine).items())
+            scores[routine] = max(own, _CALLER_SHARE * max(onward, default=0))
+        return scores
 
     def _relevances(self, found: Sequence[Passage]) -> Array:
         """From 0 to 1 for each symbol: by its name, its lines and its file."""
@@ -135,13 +142,15 @@ class Tracer:
         forms = map(self._graph.own_code, self._graph.overloads(routine))
         return min(max(sum(bool(line.strip()) for line in code) for code in forms) / _FULL_LINES, 1)
 
-    def _choose_entries(self) -> dict[Routine, float]:
+    def _choose_entries(self, through: str) -> dict[Routine, float]:
         """Those that the question names, then each that adds most to what is reached already."""
         graph, entries = self._graph, dict.fromkeys(self._named(), 1.0)
         scale = _UNNAMED_SHARE if entries else 1.0
         best = (graph.routine(int(one)) for one in top(self._symbol_relevances, _CANDIDATES))
         candidates = [*dict.fromkeys(graph.overloads(one)[0] for one in best if not one.is_test)]
         candidates = [one for one in candidates if not self._is_sibling(one)] or candidates
+        if through:
+            candidates = [one for one in candidates if self._leads_into(one, through)]
         if entries:
             below = {routine for entry in entries for routine in self._reach(entry)}
             candidates = [one for one in candidates if self._bears_on(one, below)]
@@ -159,6 +168,10 @@ class Tracer:
             added = [candidates.pop(int(np.argmax(gains)))]
             entries.setdefault(added[0], scale * (max(gains) / first_gain) ** 0.5)
         return entries
+
+    def _leads_into(self, entry: Routine, path: str) -> bool:
+        reached = self._reach(entry).items()
+        return any(one.path == path and reach > _SURE_EDGE for one, reach in reached)
 
     def _is_sibling(self, candidate: Routine) -> bool:
         """Whether it is for another case: `CsvReader`, where "pdf" and `PdfReader` are meant."""
@@ -274,7 +287,7 @@ class Tracer:
 
     def _substance(self, routine: Routine) -> float:
         """Little for an accessor, a leaf, or a helper that the whole project uses."""
-        if routine in self._entries:
+        if routine in self._entries or routine.name in word_list("operator_names"):
             return 1.0
         name = np.array([exact_term(routine.name)], np.uint32)
         users = self._users(routine.name)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # A search makes at most so many vectors, which take about a second. A limit on their number, and
 # none on their time, gives the same answer on a busy machine.
-_MOST_FILES, _MOST_CHUNKS = 250, 100
+_MOST_CARDS, _MOST_FILES = 350, 250
 _NEIGHBOURS = 100
 _UNRELATED = 0.1  # Any two texts are about this similar.
 
@@ -42,7 +42,7 @@ def neighbours(
     cards = wanted_cards(snapshot)
     cards = cards[files[card_files(snapshot)[cards]]]
     is_missing = ~np.isin(keys, vectors.nearest().keys)
-    is_whole = bool(is_missing[cards].sum() <= _MOST_FILES + _MOST_CHUNKS)
+    is_whole = bool(is_missing[cards].sum() <= _MOST_CARDS)
     if not is_whole:
         if not vectors.is_built_in:
             return None
@@ -64,6 +64,7 @@ def neighbours(
 def _likeliest(features: QueryFeatures, files: Array) -> Array:
     """The cards of the chunks with most of the query's words, and of such files or central ones."""
     snapshot = features.snapshot
-    chunks = top(features.chunk_scores * files[snapshot.chunk_files], _MOST_CHUNKS)
     odds = relative(features.word_match * files) + relative(importance(snapshot, files))
-    return np.concatenate([chunks, len(snapshot.chunk_files) + top(odds, _MOST_FILES)])
+    best = top(odds, _MOST_FILES)
+    chunks = top(features.chunk_scores * files[snapshot.chunk_files], _MOST_CARDS - len(best))
+    return np.concatenate([chunks, len(snapshot.chunk_files) + best])

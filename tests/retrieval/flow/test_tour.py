@@ -114,6 +114,21 @@ def test_a_flow_starts_at_the_installed_command_and_leaves_out_its_siblings(inde
     assert not {"convert_pdf_upload", "SlideReader.__call__"} & set(steps)
 
 
+def test_a_mechanism_is_followed_only_through_the_file_that_was_found(index_of):
+    body = "    scan.build(document)\n" * 15
+    stray = {"papyrus/slides.py": f"def handle_scan_document(scan):\n{body}"}
+    question = "how does the scan converter build a document?"
+    steps = names(select_code(index_of(PIPELINE | stray), question, 9_000))
+    assert "build_document" in steps
+    assert "handle_scan_document" not in steps
+
+
+def test_when_the_model_says_place_no_path_is_followed(index_of):
+    question, reply = "how is paper digitised?", "PLACE ScanConverter build_document"
+    sent = select_code(index_of(PIPELINE), question, 9_000, reply)
+    assert (sent.passages[0].path, names(sent)) == ("papyrus/converter.py", [])
+
+
 def test_a_long_function_goes_as_its_skeleton_in_exact_lines_within_the_budget(index_of):
     sums = "".join(f"    total_{n} = first_amount + second_amount * {n}\n" for n in range(60))
     text = (

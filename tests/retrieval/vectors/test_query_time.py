@@ -62,7 +62,7 @@ def test_a_slow_model_gives_the_answer_of_a_quick_one(index_of, toy):
 def test_in_a_large_project_an_answer_does_not_depend_on_earlier_searches(
     index_of, toy, monkeypatch
 ):
-    monkeypatch.setattr(meaning, "_MOST_CHUNKS", 3)
+    monkeypatch.setattr(meaning, "_MOST_CARDS", 2 * 3)
     monkeypatch.setattr(meaning, "_MOST_FILES", 3)
     index = index_of(TWINS | filler(3) | {"other.py": "def photo_album():\n    pass\n"}, "minilm")
     first = index.search("resize picture")
