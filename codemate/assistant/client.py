@@ -253,8 +253,8 @@ class Client:
         assistant, registry = self.assistant, self.assistant.registry
         await registry.ready_for(typed_agent(turn.typed))
         await assistant.command_files.reload_for(turn)
-        if typed_command(turn.typed) not in ("", *assistant.commands):
-            await wait_for_prompt(turn, typed_command(turn.typed))
+        if (name := typed_command(turn.typed)) and name not in assistant.commands:
+            await wait_for_prompt(turn, name)
             await registry.loaded()
         parsed = self._parse(unmask(turn.typed))  # A command of the user's gets the real value.
         request = None
@@ -319,7 +319,9 @@ class Client:
         return left or Request(without_stated_secrets(text))
 
     def _parse(self, typed: str) -> ParsedInput:
-        return parse_input(typed, self.assistant.commands, self.assistant.registry.agents)
+        is_plain = typed.lstrip()[:1].isalnum()  # Then the commands need not be loaded.
+        commands = () if is_plain else self.assistant.commands
+        return parse_input(typed, commands, self.assistant.registry.agents)
 
     # Starting
 

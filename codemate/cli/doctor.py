@@ -25,12 +25,12 @@ from codemate.memory.memories import Memories
 from codemate.models.chat import ChatModel
 from codemate.models.embeddings.backends import is_hosted
 from codemate.models.local.download import cached_folder
-from codemate.models.local.model import is_builtin, source_of
+from codemate.models.local.model import source_of
 from codemate.models.local.worker import has_local_extra, install_command, require_local_extra
 from codemate.models.providers.endpoint import check_ready, connect
 from codemate.models.providers.keys import provider_variables, stored_owners
 from codemate.models.providers.registry import first_set
-from codemate.models.providers.selection import HOW_TO_CONNECT, choose_model, open_model
+from codemate.models.providers.selection import HOW_TO_CONNECT, choose_model, is_builtin, open_model
 from codemate.retrieval.index import Index
 from codemate.runtime.logs import log_path, start_logging
 from codemate.settings.files import user_config

@@ -198,6 +198,8 @@ def main() -> None:
             # terminal shows what it can.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     collector.own_process()
+    if "OPENBLAS_NUM_THREADS" not in os.environ:  # numpy's idle threads spin, and we need none.
+        os.putenv("OPENBLAS_NUM_THREADS", "1")  # Not in `os.environ`, which commands are given.
     log_file = start_logging()
     try:
         # On Windows click would expand `$NAME`, `%%` and `*.py` inside a message.

@@ -71,6 +71,8 @@ async def begin_answer(turn: TurnContext, request: Request, model: ChatModel) ->
     steer = Steer(turn.steering, conversation, info, emit, is_subagent=turn.is_fresh)
     tools = replace(_tools_for(turn, request.tools, info), approve=steer.withdrawing(turn.approve))
     code = replace(await _add_question(turn, request, model, info), surroundings=await looking)
+    if tools.can_edit and (shown := (*code.attached, *code.retrieved.passages)):
+        turn.edit_checks.expect_edit(shown[0])
     builder = ContextBuilder(
         conversation,
         request,

@@ -10,7 +10,6 @@ from codemate.engine.personal_files import name_personal_files
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
 from codemate.models.chat import RETRACTION, ChatModel, Loading, ModelInfo, Retrying
-from codemate.models.local.model import is_builtin
 from codemate.models.local.offers import CAVEAT
 from codemate.models.messages import Message
 from codemate.models.providers.endpoint import (
@@ -21,7 +20,7 @@ from codemate.models.providers.endpoint import (
 )
 from codemate.models.providers.keys import store_key
 from codemate.models.providers.registry import qualified
-from codemate.models.providers.selection import ModelChoice, choose_model, open_model
+from codemate.models.providers.selection import ModelChoice, choose_model, is_builtin, open_model
 from codemate.settings.catalog import find_setting, with_setting
 from codemate.settings.files import save_setting, user_config
 from codemate.settings.live import CONNECTION_SETTINGS, LiveSettings, SessionSettings

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from codemate.engine.ledger import Ledger
 from codemate.engine.receipt import Finding
 from codemate.engine.session import Session
+from codemate.retrieval.passage import Passage
 from codemate.runtime.resources import prompt
 from codemate.tools.lsp.languages import ServedLanguage, language_of
 from codemate.tools.lsp.problems import Problem, without
@@ -40,14 +41,21 @@ class EditChecks:
         self._vanished: list[Problem] = []
         self._is_due = False
 
+    def expect_edit(self, passage: Passage) -> None:
+        """Have the server get ready while the model thinks."""
+        mode = self._session.settings.current_mode
+        if mode.writes or mode.plans:
+            self._servers.warm_up(passage.path, mode, passage.symbol.rpartition(".")[2])
+
     async def after_call(self, result: ToolResult, *, last: bool) -> ToolResult:
         """Check what has changed, at the `last` call that writes: until then it may be mended."""
-        servers, mode = self._servers, self._session.settings.current_mode
         for edit in result.edited:
-            if servers.serves(edit.place.name) and not (edit.place.secret or edit.place.hidden):
+            if self._servers.serves(edit.place.name) and not (
+                edit.place.secret or edit.place.hidden
+            ):
                 self._unchecked.setdefault(edit.place.name, edit.change.before)
-        if result.version and result.shown and (mode.writes or mode.plans):
-            servers.warm_up(result.shown[0].path, mode)
+        if result.version and result.shown:
+            self.expect_edit(result.shown[0])
         has_changed = result.edited or result.acted or (result.ran and not result.ran.read_only)
         if has_changed:
             self._is_due = True

@@ -8,8 +8,8 @@ from codemate.engine.events import Emit, Notice
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
 from codemate.memory.rules.reader import RulesReader
-from codemate.models.local.model import is_builtin
 from codemate.models.providers.endpoint import locate
+from codemate.models.providers.selection import is_builtin
 from codemate.settings.live import LiveSettings
 from codemate.translation import listed, phrase
 from codemate.workspace.assistants import find_assistant_files, is_excluded, locations, shown_name

@@ -4,6 +4,8 @@ import logging
 import os
 import stat
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -22,11 +24,16 @@ _OWN_HIDDEN_FOLDERS = frozenset({".github", ".gitlab", ".circleci", ".ci"})
 
 def list_files(project: Project) -> list[str]:
     """Sorted paths relative to the root, with forward slashes. No link among them leaves it."""
-    return sorted(
-        path
+    return sorted(file_statuses(project))
+
+
+def file_statuses(project: Project) -> dict[str, os.stat_result]:
+    """What `list_files` lists, in no order, each with its own status and not its target's."""
+    return {
+        path: status
         for path, status in scan_files(project)
         if stat.S_ISREG(status.st_mode) or _is_link_to_own_file(project.root, path)
-    )
+    }
 
 
 def scan_files(project: Project) -> Iterator[tuple[str, os.stat_result]]:
@@ -62,15 +69,22 @@ def _scan(root: Path, prefix: str, *, in_git: bool) -> Iterator[tuple[str, os.st
 
 
 def _names(folder: Path, *, in_git: bool) -> Iterator[str]:
-    if in_git:
+    if not in_git:
+        yield from _walk(folder, "", ())
+        return
+    list_ = partial(run_git, folder, "ls-files", "-z")
+    with ThreadPoolExecutor(1, "codemate-untracked") as pool:
+        # Git has to walk the tree for these, and meanwhile the caller can look at the others.
+        untracked = pool.submit(list_, "--others", "--exclude-standard")
         try:
-            listed = run_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            tracked = list_("--cached")
         except GitError as error:
             log.info("Walking the folder instead of asking git: %s", error)
-        else:
-            # A file in a merge conflict is listed once for each side.
-            return (name for name in dict.fromkeys(split_paths(listed)) if name != "./")
-    return _walk(folder, "", ())
+            yield from _walk(folder, "", ())
+            return
+        # A file in a merge conflict is listed once for each side.
+        yield from (name for name in dict.fromkeys(split_paths(tracked)) if name != "./")
+        yield from (name for name in split_paths(untracked.result()) if name != "./")
 
 
 def _walk(root: Path, prefix: str, rules: tuple[tuple[str, Matcher], ...]) -> Iterator[str]:

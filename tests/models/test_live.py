@@ -12,10 +12,9 @@ from PIL import Image
 from codemate.engine.events import Sources, Text
 from codemate.errors import CodemateError
 from codemate.models.chat import TextDelta
-from codemate.models.local.model import is_builtin
 from codemate.models.messages import ImageData, Message
 from codemate.models.providers.registry import qualified
-from codemate.models.providers.selection import open_model
+from codemate.models.providers.selection import is_builtin, open_model
 from codemate.settings.files import load_settings
 from tests.support.providers.asking import TOOLS, ask
 from tests.support.turns import Events, User, send

@@ -16,7 +16,7 @@ from codemate.errors import CodemateError
 from codemate.memory.memories import Memories
 from codemate.memory.recall.forgotten import Forgotten
 from codemate.memory.recall.ranking import match_words
-from codemate.models.local.model import is_builtin
+from codemate.models.providers.selection import is_builtin
 from codemate.models.tokens import cut_middle
 from codemate.tools.function import function_tool
 from codemate.tools.tool import Arguments, Tool

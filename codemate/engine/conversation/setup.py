@@ -8,9 +8,9 @@ from codemate.engine.conversation.conversation import Conversation, Setup
 from codemate.engine.events import Notice
 from codemate.engine.session import Session
 from codemate.errors import CodemateError
-from codemate.models.local.model import is_builtin
 from codemate.models.providers.endpoint import locate
 from codemate.models.providers.registry import provider_of
+from codemate.models.providers.selection import is_builtin
 from codemate.runtime.network import shown_url
 from codemate.settings.modes import modes
 from codemate.settings.schema import OriginKind, Settings

@@ -48,10 +48,6 @@ _REPLY = 4_096
 log = logging.getLogger(__name__)
 
 
-def is_builtin(name: str) -> bool:
-    return name.partition("/")[0].lower() == "builtin"
-
-
 def source_of(name: str) -> str:
     """The hub id or the folder that `builtin` or `builtin/...` stands for."""
     return model_source(name.partition("/")[2] or SMALL.source)

@@ -28,17 +28,18 @@ class ModelChoice:
     reason: str = ""
 
 
+def is_builtin(name: str) -> bool:
+    return name.partition("/")[0].lower() == "builtin"
+
+
 def choose_model(settings: Settings) -> ModelChoice:
     """May look for a local server, so call it from a thread."""
-    from codemate.models.local.offers import CAVEAT
+    if (name := settings.model).lower() == "builtin":
+        from codemate.models.local.offers import CAVEAT
 
-    if name := settings.model:
-        if name.lower() in ("none", "builtin"):
-            name = name.lower()
-        return ModelChoice(
-            name,
-            sentences(phrase("Using the built-in model."), CAVEAT) if name == "builtin" else "",
-        )
+        return ModelChoice("builtin", sentences(phrase("Using the built-in model."), CAVEAT))
+    if name:
+        return ModelChoice("none" if name.lower() == "none" else name)
     try:
         if settings.api_base:
             return _at_api_base(settings)
@@ -51,11 +52,13 @@ def open_model(name: str, settings: SettingsSource, key: str = "") -> ChatModel 
     """Loads nothing until the model is used. `key` is one that was just pasted."""
     if name.lower() in ("", "none"):
         return None
-    from codemate.models.litellm.model import LiteLLMModel
-    from codemate.models.local.model import BuiltinModel, is_builtin
-
     if is_builtin(name):
+        from codemate.models.local.model import BuiltinModel
+
         return BuiltinModel(name, current(settings).context_window)
+
+    from codemate.models.litellm.model import LiteLLMModel
+
     return LiteLLMModel(name, settings, key)
 
 

@@ -35,7 +35,7 @@ _RACY_NANOSECONDS = 2_000_000_000
 _SMALL_SEGMENT_BYTES = 1_000_000
 _MAX_SMALL_SEGMENTS = 12
 WATCHED_FILES = 1_000  # A smaller tree is scanned in a few milliseconds.
-_SETTLING_SCANS = 3  # The first, one that finds the folders to watch, and one under watch.
+_SCANS_BEFORE_WATCHING = 3  # Setting up the watches costs about as much, so a short run does not.
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,11 @@ class IndexStore:
 
     def settle(self) -> None:
         """Make the scans that setting up the watcher takes, so that no search waits for them."""
-        while self._scans < _SETTLING_SCANS and len(self.snapshot.paths) >= WATCHED_FILES:
+        self._scans = max(self._scans, _SCANS_BEFORE_WATCHING)
+        # One finds the folders to watch, and one is made under watch.
+        while (
+            self._scans < _SCANS_BEFORE_WATCHING + 2 and len(self.snapshot.paths) >= WATCHED_FILES
+        ):
             self.refresh()
 
     def close(self) -> None:
@@ -105,8 +109,7 @@ class IndexStore:
                 self._update(self._scan(rules) if self._reload() else scan, on_progress)
         if touched is None:
             self._scans += 1
-            # Setting up the watches would only slow a process that searches once.
-            if self._scans > 1 and len(scan.stamps) >= WATCHED_FILES:
+            if self._scans > _SCANS_BEFORE_WATCHING and len(scan.stamps) >= WATCHED_FILES:
                 self._watcher.cover(scan.stamps)
 
     def _make_folder(self) -> None:

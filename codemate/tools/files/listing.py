@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from codemate.workspace.git import GitError, run_git, split_paths
 from codemate.workspace.globs import MAX_EXPANSIONS, MAX_GLOB_CHARACTERS, expand_braces
 from codemate.workspace.ignore import matcher
 from codemate.workspace.project import Project
-from codemate.workspace.tree import list_files
+from codemate.workspace.tree import file_statuses
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +36,12 @@ def check_glob(glob: str) -> None:
             raise CodemateError(f"The glob is over the limit of {MAX_WILDCARDS} wildcards.", fix)
 
 
-def own_files(project: Project, place: ResolvedPath) -> list[str]:
+def own_files(project: Project, place: ResolvedPath) -> dict[str, os.stat_result]:
     """The project's files that are not ignored, when `place` may be among them."""
-    return list_files(project) if place.inside and not project.is_too_broad else []
+    return file_statuses(project) if place.inside and not project.is_too_broad else {}
 
 
-def files_at(project: Project, place: ResolvedPath, listed: Sequence[str]) -> list[str]:
+def files_at(project: Project, place: ResolvedPath, listed: Iterable[str]) -> list[str]:
     """Those of the `listed` files at `place`. Naming a folder that has none reaches all in it."""
     if os.path.isfile(place.path):
         return [place.name]
@@ -51,7 +51,7 @@ def files_at(project: Project, place: ResolvedPath, listed: Sequence[str]) -> li
     glob = place.name.removeprefix(prefix) if folder != place.path else ""
     if glob and not re.search(r"[*?\[{]", glob) and "/" in place.name:
         return []
-    under = [path.removeprefix(prefix) for path in listed if path.startswith(prefix)]
+    under = sorted(path.removeprefix(prefix) for path in listed if path.startswith(prefix))
     if not under and (prefix or (project.is_too_broad and not glob)):
         under = sorted(islice(_walk(folder), MAX_WALKED + 1))
         if len(under) > MAX_WALKED:

@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse, groupby, islice
@@ -110,7 +110,7 @@ class Searcher:
         except (regex.error, RecursionError, OverflowError) as error:
             compiled = regex.compile(regex.escape(pattern))
             search.notes.append(f"[Taken as plain text, as it is no regular expression: {error}.]")
-        listed = own_files(self.project, place)
+        listed = search.statuses = own_files(self.project, place)
         found = files_at(self.project, place, listed)
         if not found and not os.path.exists(place.path):
             raise no_such_file(self.project, place)
@@ -154,6 +154,7 @@ class _GrepRun:
     context: int
     files_only: bool
     with_secrets: bool
+    statuses: Mapping[str, os.stat_result] = field(default_factory=dict)  # Those at hand.
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # By reason.
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -230,8 +231,8 @@ class _GrepRun:
         *,
         is_named: bool,
     ) -> Iterator[_MatchedLine]:
-        file = f"{self.root}/{path}" if not os.path.isabs(path) else path
-        status = os.lstat(file)
+        file = f"{self.root}/{path}" if path in self.statuses else os.path.join(self.root, path)
+        status = self.statuses.get(path) or os.lstat(file)
         is_link = stat.S_ISLNK(status.st_mode)
         if not is_named and (reason := self._reason_to_skip(path, is_link=is_link)):
             self.skipped[reason].append(path)
@@ -326,13 +327,17 @@ def _vendored_last(matches: Iterable[_MatchedLine]) -> Iterator[_MatchedLine]:
     yield from vendored
 
 
-def _pieces(path: str, status: os.stat_result) -> Iterator[bytes]:
+def _pieces(path: str, status: os.stat_result) -> Iterable[bytes]:
     """A file whole or, if it is too large for that, in pieces of whole lines."""
     if not stat.S_ISREG(status.st_mode):
         raise OSError(f"{path} is not a regular file.")
-    is_large = status.st_size > MAX_FILE_BYTES
-    with open(path, "rb", buffering=-1 if is_large else 0) as file:
-        if not is_large:
-            yield file.read()
-        while is_large and (piece := file.read(_PIECE_BYTES)):
+    if status.st_size > MAX_FILE_BYTES:
+        return _large_pieces(path)
+    with open(path, "rb", buffering=0) as file:
+        return [file.read()]
+
+
+def _large_pieces(path: str) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        while piece := file.read(_PIECE_BYTES):
             yield piece + file.readline(MAX_FILE_BYTES)

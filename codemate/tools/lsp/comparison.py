@@ -18,6 +18,7 @@ from codemate.tools.lsp.languages import ServedLanguage, language_of
 from codemate.tools.lsp.problems import Problem, without
 from codemate.tools.lsp.servers import LanguageServers
 from codemate.tools.lsp.users import (
+    FIRST_USERS,
     changed_names,
     is_defined,
     likely_users,
@@ -26,7 +27,6 @@ from codemate.tools.lsp.users import (
     words,
 )
 
-_AT_ONCE = 8
 _MOST_BLIND_USES = 3  # In one file.
 _MOST_USERS = 60  # Once one of the first turns out to be broken.
 
@@ -82,12 +82,12 @@ async def compare(
         found.after += [one for one in after if one.path not in found.texts]
         found.texts |= earlier | texts | edited
 
-    await add([*watched, *users[:_AT_ONCE]])
+    await add([*watched, *users[:FIRST_USERS]])
     if any(one.path not in earlier for one in without(found.after, found.before)):
         with suppress(TimeoutError):  # What has been found so far must not come too late.
             async with asyncio.timeout_at(deadline):
-                for start in range(_AT_ONCE, len(users), _AT_ONCE):
-                    await add(users[start : start + _AT_ONCE])
+                for start in range(FIRST_USERS, len(users), FIRST_USERS):
+                    await add(users[start : start + FIRST_USERS])
 
     written = {
         name: [one.new for one in differences(earlier[name].split("\n"), text.split("\n"))]

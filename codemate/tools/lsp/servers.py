@@ -70,12 +70,15 @@ class LanguageServers:
         connection = self._slot(name).connection if self.serves(name) else None
         return connection is not None and not connection.has_ended
 
-    def warm_up(self, name: str, mode: Mode) -> None:
-        """Have the server look at a file that may be edited soon."""
+    def warm_up(self, name: str, mode: Mode, symbol: str = "") -> None:
+        """Have the server look at a file that may be edited soon, and at who uses its `symbol`."""
 
         async def look() -> None:
-            async with self.using(name, mode, fresh=False) as (connection, _):
-                connection.show(await self.read([name]))
+            async with self.using(name, mode, fresh=False) as (connection, snapshot):
+                from codemate.tools.lsp.users import FIRST_USERS, likely_users
+
+                users = likely_users(snapshot, connection.language, {name: symbol.split()})
+                connection.show(await self.read([name, *users[:FIRST_USERS]]))
                 await connection.problems()
 
         if self.serves(name) and not self._slot(name).lock.locked():
@@ -107,10 +110,10 @@ class LanguageServers:
         if (language := language_of(name)) is None or not self.serves(name):
             raise CodemateError(f"No language server is in use for {name}.")
         slot = self._slot(name)
+        if fresh or not await asyncio.to_thread(lambda: self.index.latest.segments):
+            await asyncio.to_thread(self.index.snapshot)  # The server may be at work meanwhile.
         async with slot.lock:
-            snapshot = await asyncio.to_thread(lambda: self.index.latest)
-            if fresh or not snapshot.segments:
-                snapshot = await asyncio.to_thread(self.index.snapshot)
+            snapshot = self.index.latest
             try:
                 async with asyncio.timeout(_HUNG_SECONDS):
                     connection = await self._connection(language, name, mode, snapshot)

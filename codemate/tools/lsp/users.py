@@ -13,6 +13,8 @@ from codemate.retrieval.store.snapshot import Snapshot
 from codemate.tools.files.diffs import differences
 from codemate.tools.lsp.languages import ServedLanguage, language_of
 
+FIRST_USERS = 8  # How many of the likely ones are checked at once.
+
 _NAME = re.compile(r"[^\W\d]\w*")
 _FIELD = re.compile(r"\.(\w+)\s*[:=]")  # A method can define one by assigning to it.
 
