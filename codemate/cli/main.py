@@ -160,7 +160,7 @@ def program(
             "With a message, --resume needs an id. `codemate -p /resume` lists them."
         )
 
-    from codemate.assistant.startup import Options
+    from codemate.assistant.startup import Options, open_client
 
     folder = chosen_folder()
     if worktree is not None:
@@ -172,9 +172,11 @@ def program(
     if text is None:
         context.exit(_open_interface(options, "/resume" if resume == "" else message))
 
-    from codemate.cli.oneshot import run_once
+    with collector.paused():
+        client = open_client(options)  # First, as it sets litellm loading.
+        from codemate.cli.oneshot import run_once
 
-    context.exit(run_once(options, message, output_format or "text"))
+    context.exit(run_once(client, message, output_format or "text"))
 
 
 def _open_interface(options: "Options", first_message: str) -> int:

@@ -9,7 +9,6 @@ import click
 
 from codemate.assistant.client import Client
 from codemate.assistant.input import typed_command
-from codemate.assistant.startup import Options, open_client
 from codemate.cli.output import JsonPrinter, Printer, TextPrinter
 from codemate.cli.progress import mention_vectors
 from codemate.engine.events import Done, MemoryChanged, Notice, ToolFinished
@@ -24,9 +23,8 @@ MAX_PIPED_BYTES = 10_000_000
 _STATUS = {"finished": 0, "limit": 1, "failed": 1, "interrupted": 130}
 
 
-def run_once(options: Options, text: str, output_format: str) -> int:
+def run_once(client: Client, text: str, output_format: str) -> int:
     """Returns the exit status."""
-    client = open_client(options)
     chosen = client.session.settings.tui.language
     if output_format == "text" and (chosen != "auto" or sys.stdout.isatty()):
         use_language(chosen)  # Otherwise a program reads it, whatever the machine's locale.

@@ -11,6 +11,7 @@ from codemate.engine.events import Emit, Inbox, Notice, StatusChanged
 from codemate.memory.memories import Memories
 from codemate.retrieval.index import Index
 from codemate.retrieval.results import IndexStatus
+from codemate.runtime import collector
 from codemate.settings.live import LiveSettings
 from codemate.tools.lsp.servers import LanguageServers
 from codemate.tools.mcp.servers import McpServers
@@ -75,7 +76,8 @@ class Checkout:
         await asyncio.to_thread(self.index.close)
 
     def _built_in_tools(self, more: Callable[[], list[Tool]]) -> list[Tool]:
-        from codemate.tools.builtin import built_in_tools
+        with collector.paused():
+            from codemate.tools.builtin import built_in_tools
 
         tools = built_in_tools(self.shell, self.index, self.memories, self.language_servers)
         return [*tools, *more()]

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from codemate.agents.api import Agent
 from codemate.agents.tracebacks import describe_error, thread_position
 from codemate.errors import CodemateError
 from codemate.tools.tool import Tool
+from codemate.workspace.folders import find_paths
 from codemate.workspace.metadata import file_stamp
 from codemate.workspace.text import read_text
 
@@ -56,16 +58,17 @@ def installed_plugins(group: str) -> list[Plugin]:
 
 
 @lru_cache(maxsize=1)
-def _entry_points(*_folders: object) -> list[Any]:
+def _entry_points(*folders: tuple[str, object]) -> list[Any]:
     """Ours alone, as parsing every package's takes a while. Installing one changes its folder."""
-    from importlib.metadata import distributions
-
-    ours = (
-        one for one in distributions() if "[codemate." in (one.read_text("entry_points.txt") or "")
-    )
     packages: dict[str, Any] = {}
-    for package in ours:
-        packages.setdefault(package.name, package)  # The first on the path is the one imported.
+    for folder, _ in folders:
+        for file in find_paths(Path(folder), "*-info/entry_points.txt"):
+            with suppress(OSError):
+                if b"[codemate." in file.read_bytes():
+                    from importlib.metadata import PathDistribution
+
+                    package = PathDistribution(file.parent)
+                    packages.setdefault(package.name, package)  # The first is the one imported.
     return [entry for package in packages.values() for entry in package.entry_points]
 
 

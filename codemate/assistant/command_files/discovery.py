@@ -60,7 +60,7 @@ def find_commands(
     live: LiveSettings, skills: Iterable[Skill], *, outside: bool = True
 ) -> FoundCommands:
     """Runs nothing. Without `outside`, other assistants' own folders are left alone. Blocks."""
-    found, root, taken = FoundCommands(), live.project.root, all_commands()
+    found, root = FoundCommands(), live.project.root
     for source, name, skill in _candidates(live, skills, outside=outside):
         shown = shown_name(source.path, root)
         if why_not := _passed_over(source, name, live):
@@ -73,7 +73,8 @@ def find_commands(
             continue
         name = _typeable(source.location.prefix + (file.title or name))
         choices = (name, f"{source.location.assistant}:{name}")
-        if free := next((c for c in choices if c not in taken and c not in found.files), None):
+        taken = {*all_commands(), *found.files}
+        if free := next((choice for choice in choices if choice not in taken), None):
             found.files[free] = file
             clash = "" if free == name else f", as /{name} is taken"
             found.uses.append(FileUse(shown, f"/{free}{clash}", used=True, is_command=True))
@@ -81,7 +82,7 @@ def find_commands(
             found.uses.append(FileUse(shown, f"/{name} is taken"))
     # Claude Code also knows commands/git/push.md as /push.
     for name, file in list(found.files.items()):
-        if file.syntax == "claude" and (short := name.rpartition(":")[2]) not in taken:
+        if file.syntax == "claude" and (short := name.rpartition(":")[2]) not in all_commands():
             found.files.setdefault(short, file)
     return found
 
