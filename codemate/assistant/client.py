@@ -151,6 +151,11 @@ class Client:
             )
         yield done
 
+    async def expect_message(self) -> None:
+        """The user has begun to type, so what the next request will need can be got ready."""
+        if self._context is None:
+            await self.checkout.lookout.look_around()
+
     def steer(self, typed: str, attachments: Sequence[Attachment] = ()) -> bool:
         """Offer a message to the running turn's model. A Steered event says when it has it.
 
@@ -342,7 +347,12 @@ class Client:
             await self.session.gauge_context()
         except CodemateError as error:
             self.session.inbox.warn(str(error))
-        await asyncio.to_thread(self.checkout.toolbox.all)
+        checkout = self.checkout
+        await asyncio.to_thread(checkout.toolbox.all)
+        await asyncio.to_thread(lambda: self.assistant.commands)
+        await asyncio.to_thread(learn_secrets, checkout.project.root)
+        await asyncio.shield(asyncio.wrap_future(checkout.index.settled))
+        await checkout.lookout.look_around()
 
 
 class _EventStream:

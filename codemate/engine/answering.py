@@ -13,7 +13,6 @@ from codemate.engine.context.file_guard import FileGuard
 from codemate.engine.context.prompt import Prompt
 from codemate.engine.context.recall import MemoryRecall
 from codemate.engine.context.retrieve import retrieve_context
-from codemate.engine.context.surroundings import look_around
 from codemate.engine.conversation.conversation import Conversation
 from codemate.engine.events import Notice, Progress
 from codemate.engine.personal_files import name_personal_files
@@ -63,7 +62,7 @@ async def begin_answer(turn: TurnContext, request: Request, model: ChatModel) ->
         await name_personal_files(session, emit, model.name)
     emit(Progress(phrase("Loading {name}", name=model.name)))
     # The first use of each takes a moment, and git and MCP servers are at work meanwhile.
-    looking = asyncio.create_task(look_around(turn.checkout.live))
+    looking = asyncio.create_task(turn.checkout.lookout.look_around())
     info, _ = await asyncio.gather(
         session.describe(model), asyncio.to_thread(turn.checkout.toolbox.all)
     )
@@ -71,8 +70,6 @@ async def begin_answer(turn: TurnContext, request: Request, model: ChatModel) ->
     steer = Steer(turn.steering, conversation, info, emit, is_subagent=turn.is_fresh)
     tools = replace(_tools_for(turn, request.tools, info), approve=steer.withdrawing(turn.approve))
     code = replace(await _add_question(turn, request, model, info), surroundings=await looking)
-    if tools.can_edit and (shown := (*code.attached, *code.retrieved.passages)):
-        turn.edit_checks.expect_edit(shown[0])
     builder = ContextBuilder(
         conversation,
         request,
@@ -119,7 +116,7 @@ async def preview(turn: TurnContext, info: ModelInfo) -> tuple[Conversation, Pro
     builder = ContextBuilder(
         conversation,
         Request(""),
-        Code(pinned=pinned, surroundings=await look_around(turn.checkout.live)),
+        Code(pinned=pinned, surroundings=await turn.checkout.lookout.look_around()),
         model=None,
         info=info,
         tools=await asyncio.to_thread(_tools_for, turn, ALL_TOOLS, info),

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
+from codemate.engine.context.surroundings import Lookout
 from codemate.engine.events import Emit, Inbox, Notice, StatusChanged
 from codemate.memory.memories import Memories
 from codemate.retrieval.index import Index
@@ -41,6 +42,7 @@ class Checkout:
         self.project = live.project
         self.inbox = Inbox(announce)
         self.index = Index(live.project, live, on_status=self._index_changed)
+        self.lookout = Lookout(live, self.index)
         self.memories = Memories(live.project, live)
         self.rules = RuleFile(live.project)
         self.checkpoints = Checkpoints(live.project)

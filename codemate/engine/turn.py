@@ -50,6 +50,8 @@ async def _work_until_done(work: Answering) -> None:
         await prepare_request(work)
         reply = await ask_model(work)
         if reply.tool_calls:
+            if work.tools.can_edit and work.builder.sources and len(work.steps) == 1:
+                turn.edit_checks.expect_edit(work.builder.sources[0])
             goes_on = await run_calls(work, reply.tool_calls) != "turn"
         else:
             goes_on = await should_continue(work, reply.text)

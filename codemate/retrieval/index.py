@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,7 +70,7 @@ class Index:
         self._wake = threading.Event()
         self._makes_vectors = False
         self._tried_download = False
-        self._is_warm = False
+        self.settled: Future[None] = Future()  # Done once the background work has caught up.
         self._parsing = 0
 
     @property
@@ -213,6 +214,10 @@ class Index:
             self._wake.set()
         return snapshot
 
+    def watched_version(self) -> object:
+        """Changes whenever `git status` might. None unless the files are being watched."""
+        return self._opened_store and self._opened_store.watched_version()
+
     @property
     def latest(self) -> "Snapshot":
         """The keyword index as the last search left it."""
@@ -290,7 +295,9 @@ class Index:
                 self._wake.clear()
                 self.files()
                 self._store.settle()
-                self._warm_up()
+                if not self.settled.done():
+                    self._warm_up()
+                    self.settled.set_result(None)
                 if self._makes_vectors and not self.paused:
                     self._fill(self.latest)
             except CodemateError as error:
@@ -305,13 +312,11 @@ class Index:
 
     def _warm_up(self) -> None:
         """Search once, so that the user's first question finds the modules and tables loaded."""
-        from codemate.retrieval.search import PassageReader, best_passages, files_under
+        from codemate.retrieval.packing import pack
+        from codemate.retrieval.search import PassageReader
 
-        snapshot = self.latest
-        if not self._is_warm and (files := files_under(snapshot, "")).any():
-            self._is_warm = True
-            reader = PassageReader(self.project.root, snapshot)
-            best_passages(reader, "where is the main function", 1, files)
+        found = self.search_literally("where is the main function", 1)
+        pack(PassageReader(self.project.root, self.latest), [one.passage for one in found], 1_000)
 
     def _download(self, vectors: "Vectors") -> None:
         """Fetch the model for later searches, once, unless the background work is doing so."""

@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
+from codemate.assistant import startup
 from codemate.cli import main, oneshot
 from tests.support.program import run_codemate
 
@@ -32,6 +33,7 @@ def test_the_message_may_stand_anywhere(repo, monkeypatch, arguments, expected):
     monkeypatch.setattr(
         main, "_open_interface", lambda o, text: ran.append(("app", text, o.resume))
     )
+    monkeypatch.setattr(startup, "open_client", lambda options: options)
     monkeypatch.setattr(oneshot, "run_once", lambda o, t, _: ran.append(("print", t, o.resume)))
     result = CliRunner().invoke(main.program, arguments)
     assert ran == [expected], result.output

@@ -95,7 +95,7 @@ class ContextBuilder:
         self._may_compact = True
         self._memory_sent: MemoryPrompt | None = None
         self._whole_memory: MemoryPrompt | None = None
-        self._sources = (*code.attached, *code.pinned, *code.retrieved.passages)
+        self.sources = (*code.attached, *code.pinned, *code.retrieved.passages)
         self._has_reported = False
 
     def takes_blocks(self) -> bool:
@@ -104,7 +104,7 @@ class ContextBuilder:
     async def update(self) -> RewriteReason | None:
         """Add what the model has not been told, or say why the request has to be built afresh."""
         if self._gathered is None:
-            self._gathered = await asyncio.to_thread(shown.observe, self._root, self._sources)
+            self._gathered = await asyncio.to_thread(shown.observe, self._root, self.sources)
             return await self._introduce_question()
         self._tell_mode()
         return None
@@ -127,9 +127,9 @@ class ContextBuilder:
         if self._has_reported:
             return
         self._has_reported = True
-        if self._sources:
-            self._conversation.add_sources(self._sources)
-            self._emit(Sources(self._sources, self._code.retrieved.terms))
+        if self.sources:
+            self._conversation.add_sources(self.sources)
+            self._emit(Sources(self.sources, self._code.retrieved.terms))
         if self._memory_sent and self._memory_sent.sent:
             self._emit(MemoriesUsed(self._memory_sent.sent))
 
@@ -301,7 +301,7 @@ class ContextBuilder:
             reasoning_from=len(messages) if reason == "reasoning" else reasoning_from,
         )
         code = (*fitted.pinned, *fitted.passages)
-        self._sources = (*self._code.attached, *code)
+        self.sources = (*self._code.attached, *code)
         topics = digests_of(self._situation(fitted.tools)) | fitted.memory.topics
         known = await self._known(topics, fitted.outline, code)
         # Tools' results stay in the history, so changes to their files are still news.
@@ -370,7 +370,7 @@ class ContextBuilder:
             budget_for(self.info).memory,
             rules_tokens=budget_for(self.info).prompt // 3,
             told=known.topics if known else None,
-            paths=list(dict.fromkeys(passage.path for passage in self._sources)),
+            paths=list(dict.fromkeys(passage.path for passage in self.sources)),
             small_model=self.info.small,
             weak_model=self.info.weak,
             remembered=self._request.remembered,

@@ -31,6 +31,7 @@ def prepare_first_request() -> None:
             import_module(name)
     with suppress(ImportError, AttributeError):
         import_module("litellm.types.router").GenericLiteLLMParams()  # Builds its schema.
+        import_module("litellm.llms.custom_httpx.http_handler").get_ssl_configuration()
 
 
 def replace_transport(make: Callable[[Any, Any], Any]) -> None:

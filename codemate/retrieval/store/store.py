@@ -63,7 +63,7 @@ class IndexStore:
         self._lock = threading.Lock()
         self._seen_files: dict[str, Stamp | None] = {}
         self._watcher = Watcher(project)
-        self._scans = 0
+        self._scans = self._changes = 0
         self._rules_version: int | None = None
 
     def refresh(self, on_progress: OnProgress = lambda done, total: None) -> Snapshot:
@@ -75,6 +75,13 @@ class IndexStore:
                 self._watcher.distrust()
                 raise
             return self.snapshot
+
+    def watched_version(self) -> tuple[int, str] | None:
+        """Changes with any file, git's index and the commit. None if that would take a scan."""
+        if not self._watcher.is_watching:
+            return None
+        head = self.refresh().manifest.head
+        return self._changes, head
 
     def settle(self) -> None:
         """Make the scans that setting up the watcher takes, so that no search waits for them."""
@@ -103,6 +110,8 @@ class IndexStore:
         rules = access_rules(self.project.root)
         if self._reload() or rules.version != self._rules_version:
             touched, self._rules_version = None, rules.version
+        if touched is None or touched:
+            self._changes += 1
         manifest, scan = self.snapshot.manifest, self._scan(rules, touched)
         if scan.changed or len(scan.stamps) != len(manifest.stamps) or scan.head != manifest.head:
             with self._children.locked(self._lock_path):

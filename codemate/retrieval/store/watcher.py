@@ -49,6 +49,10 @@ class Watcher:
         self._is_complete = False
         self._is_possible = sys.platform == "linux" and project.git_folder is not None
 
+    @property
+    def is_watching(self) -> bool:
+        return self._queue is not None
+
     def changes(self, known: Collection[str]) -> set[str] | None:
         """The project's files that were touched since the last call, or None if any may be.
 

@@ -39,6 +39,7 @@ class Composer(Vertical):
         self._send = send
         self._suggestions = suggestions
         self._take_queued = take_queued
+        self._has_draft = False
         self._mark = Static("❯ ", id="mark")
 
     def compose(self) -> ComposeResult:
@@ -47,6 +48,11 @@ class Composer(Vertical):
 
     def on_text_area_selection_changed(self) -> None:
         self.menu.follow_prompt()
+
+    def on_text_area_changed(self) -> None:
+        had_draft, self._has_draft = self._has_draft, bool(self.prompt.text)
+        if self._has_draft and not had_draft and self._lazy.is_open:
+            self.run_worker(self._lazy.client.expect_message(), group="expecting")
 
     def on_descendant_blur(self) -> None:
         self.menu.close()
