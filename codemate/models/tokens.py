@@ -11,7 +11,7 @@ _PER_IMAGE = 1_600
 
 
 def count_tokens(text: str) -> int:
-    ascii_length = len(text.encode("ascii", "ignore"))
+    ascii_length = len(text if text.isascii() else text.encode("ascii", "ignore"))
     # Chinese and Japanese take one token a character, and more in older vocabularies.
     return round(ascii_length / _ASCII_PER_TOKEN + 1.3 * (len(text) - ascii_length))
 

@@ -152,7 +152,7 @@ def printable(text: str) -> str:
 
 def encodable(text: str) -> str:
     """`text` without the lone surrogates that stand for undecodable bytes in names and input."""
-    return _SURROGATES.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATES.sub("\ufffd", text)
 
 
 def _decode_unmarked_utf16(content: bytes) -> Decoded | None:

@@ -114,6 +114,10 @@ class Conversation:
         self._setup: Setup | None = None
         self._begun = StoredTurn("", "")
         self._turn_usage = Usage()
+        self._known: tuple[list[Known], Known] = (
+            [],
+            Known(),
+        )  # The parts last summed, and their sum.
         self._parent: Conversation | None = None
         for record in records:
             self._apply(record)
@@ -285,9 +289,12 @@ class Conversation:
     @property
     def known(self) -> Known:
         rewritten = max((at for at, turn in enumerate(self.turns) if turn.prefix), default=0)
-        return reduce(
-            or_, (known for turn in self.turns[rewritten:] for known in turn.known), Known()
-        )
+        parts = [known for turn in self.turns[rewritten:] for known in turn.known]
+        summed, total = self._known
+        if parts[: len(summed)] != summed:
+            summed, total = [], Known()
+        self._known = parts, reduce(or_, parts[len(summed) :], total)
+        return self._known[1]
 
     def request_messages(self) -> list[Message]:
         """The messages of the next request: those of the last one, and what was added since."""

@@ -51,7 +51,8 @@ def _cleaned(message: Message, model: str, *, images: bool) -> Message:
     if message.images and not images:
         message, text = replace(message, images=()), _joined(text, _NO_IMAGE)
     state = message.provider_state if model and message.model == model else {}
-    return replace(message, text=text, provider_state=state)
+    is_clean = text == message.text and state == message.provider_state
+    return message if is_clean else replace(message, text=text, provider_state=state)
 
 
 def _paired(messages: Sequence[Message], model: str, mistral: bool) -> Iterator[Message]:
@@ -63,7 +64,8 @@ def _paired(messages: Sequence[Message], model: str, mistral: bool) -> Iterator[
         if not message.tool_calls:
             yield message
             continue
-        following = takewhile(lambda later: later.role != "assistant", messages[position + 1 :])
+        rest = (messages[at] for at in range(position + 1, len(messages)))
+        following = takewhile(lambda later: later.role != "assistant", rest)
         results = [later for later in following if later.role == "tool"]
         is_author = bool(model) and message.model == model
         calls = [_valid_call(call, model, used, is_author, mistral) for call in message.tool_calls]
