@@ -34,6 +34,7 @@ def test_litellm():
     assert all(map(import_module, litellm_compat.FIRST_REQUEST_IMPORTS))
     assert import_module("litellm.types.router").GenericLiteLLMParams.__pydantic_complete__
     handlers = import_module("litellm.llms.custom_httpx.http_handler")
+    assert handlers.get_ssl_configuration() is handlers.get_ssl_configuration()
     assert isinstance(handlers.AsyncHTTPHandler().client._transport, LimitedTransport)
     source = inspect.getsource(litellm.CustomStreamWrapper)
     assert [sign for sign in litellm_compat.FINISH_SIGNS if f"self.{sign}" not in source] == []

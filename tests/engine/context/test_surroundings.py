@@ -1,5 +1,12 @@
 """The model is told the branch, the state of the tree, the shell and the user's folder."""
 
+import asyncio
+import sys
+
+import pytest
+
+from codemate.engine.context import surroundings
+from codemate.retrieval.store import store, watcher
 from codemate.tools.shell.dialect import shell_name
 from tests.support.repos import git, write_files
 from tests.support.turns import send
@@ -25,3 +32,30 @@ async def test_a_plain_folder_has_no_branch(start, tmp_path):
     client = start("1", folder=tmp_path / "plain")
     await send(client, "hi")
     assert "Git branch" not in client.session.model.requests[0].text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
+async def test_in_a_watched_tree_git_is_asked_only_after_a_change(start, repo, monkeypatch):
+    monkeypatch.setattr(store, "WATCHED_FILES", 1)
+    monkeypatch.setattr(watcher, "_is_local", lambda root: True)
+    asked, ask = [], surroundings._ask_git
+    monkeypatch.setattr(surroundings, "_ask_git", lambda live: asked.append(1) or ask(live))
+    monkeypatch.setattr(surroundings, "_WAIT_SECONDS", 60)
+    checkout = start().checkout
+    checkout.index.start(vectors=False)
+    await asyncio.wrap_future(checkout.index.settled)
+    look = checkout.lookout.look_around
+    assert (await look()) == (await look()) and len(asked) == 1
+
+    write_files(repo, {"new.py": ""})
+    assert (await look()).uncommitted == ("new.py",)
+    git(repo, "add", "new.py")
+    git(repo, "commit", "-m", "Add it")
+    assert (await look()).uncommitted == ()
+    git(repo, "reset", "--soft", "HEAD~")
+    assert (await look()).uncommitted == ("new.py",)
+    git(repo, "branch", "-m", "renamed")
+    assert (await look()).branch == "renamed"
+    (repo / "new.py").unlink()
+    git(repo, "reset")
+    assert (await look()).uncommitted == ()

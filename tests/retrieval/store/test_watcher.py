@@ -26,8 +26,9 @@ def watched(index, repo, scans, monkeypatch):
     monkeypatch.setattr(watcher, "_is_local", lambda root: True)
     write_files(repo, {".gitignore": "*.log\n", "logs/old.log": NEW})
     (repo / "empty/inner").mkdir(parents=True)
-    for _ in range(3):
-        index.snapshot()
+    index.snapshot()
+    index._store.settle()
+    assert index.watched_version()
     scans.clear()
     return index
 
@@ -81,6 +82,17 @@ def test_a_change_is_not_lost_when_taking_it_up_fails(watched, repo, monkeypatch
 def test_on_a_network_disk_every_search_scans(index, scans, monkeypatch):
     monkeypatch.setattr(store, "WATCHED_FILES", 1)
     monkeypatch.setattr(watcher, "_LOCAL_SYSTEMS", frozenset())
+    for _ in range(8):
+        index.snapshot()
+    assert len(scans) == 8
+
+
+def test_watches_are_set_up_only_once_several_searches_have_scanned(index, scans, monkeypatch):
+    monkeypatch.setattr(store, "WATCHED_FILES", 1)
+    monkeypatch.setattr(watcher, "_is_local", lambda root: True)
+    for _ in range(3):
+        index.snapshot()
+    assert index.watched_version() is None
     for _ in range(5):
         index.snapshot()
     assert len(scans) == 5

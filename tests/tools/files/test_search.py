@@ -4,12 +4,13 @@ import subprocess
 import threading
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+import regex
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from codemate.errors import CodemateError
 from codemate.tools.files import search
-from codemate.tools.files.patterns import compile_pattern
+from codemate.tools.files.patterns import compile_pattern, sieve
 from codemate.workspace.ignore import matcher
 from tests.support.repos import write_files
 
@@ -184,3 +185,38 @@ async def test_a_search_that_finds_nothing_names_what_git_ignores(agent, repo):
     ]
     assert (await use("grep", pattern="needle", path="logs")).text == "logs/a.txt:1: needle"
     assert (await use("grep", pattern="absent", path="logs")).text == "No line matches."
+
+
+_PIECES = [*"abAB .|()[]?*+^$-é", "{2}", "{0,1}", "{e<=1}", "(?i)", "(?x)", "(?:", "(?!", "(?<="]
+_PIECES += ["\\.", "\\b", "\\w", "\\x61", "\\1", "\\|", "\\n", "[^a]", "[|]", "ab"]
+
+
+@settings(max_examples=1_500, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.sampled_from(_PIECES), max_size=7).map("".join), st.data())
+def test_the_sieve_passes_every_text_that_matches(pattern, data):
+    try:
+        compiled = compile_pattern(pattern)
+    except regex.error:
+        assume(False)
+    for text in data.draw(st.lists(st.text("abAB .|-é\n", max_size=5), min_size=20, max_size=20)):
+        assert sieve(pattern)(text.encode()) or not compiled.search(text)
+
+
+def test_the_sieve_stops_a_text_without_the_patterns_words():
+    may_hold = sieve(r"(?i)def \w+_view\(|class Cart")
+    assert may_hold(b"CLASS CART") and may_hold(b"x_view(") and not may_hold(b"def cart(): pass")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp932"])
+async def test_a_word_is_found_however_the_file_was_saved(agent, repo, encoding):
+    (repo / "a.txt").write_bytes("one line\r\nthe needle これはテストです\r\n".encode(encoding))
+    for pattern in ("the needle", "テスト"):
+        result = await agent()("grep", pattern=pattern)
+        assert result.text == "a.txt:2: the needle これはテストです"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_what_is_said_of_a_key_file_does_not_depend_on_a_match(agent, repo, encoding):
+    (repo / "state").write_bytes('{"terraform_version": 1, "lineage": "hit"}'.encode(encoding))
+    hit, miss = [(await agent()("grep", pattern=word)).text for word in ('"hit"', '"miss"')]
+    assert hit == miss and "may hold secrets): state" in hit

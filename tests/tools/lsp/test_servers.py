@@ -10,6 +10,7 @@ from codemate.models.scripted import call
 from codemate.tools.shell.sandbox.policy import SandboxError
 from codemate.tools.shell.sandbox.sandbox import Sandbox
 from tests.support.repos import make_repo, write_files
+from tests.support.turns import send
 
 needs_sh = pytest.mark.skipif(sys.platform == "win32", reason="The stand-in is a script for sh.")
 FILES = {"a.py": "x = 1\n", "a.ts": "export {}\n", ".gitignore": "node_modules\n"}
@@ -48,6 +49,17 @@ async def test_a_server_starts_at_the_first_read_and_ends_with_codemate(work):
             await asyncio.sleep(0.05)
     await shop.client.close()
     assert not running_in(shop.root)
+
+
+async def test_code_that_went_with_the_question_starts_a_server_once_the_model_works(work):
+    shop = work(FILES)
+    shop.model.steps += ["It sets x.", call("list_files"), "Done."]
+    await send(shop.client, "What does @a.py do?")
+    assert not shop.client.checkout.language_servers._tasks and not running_in(shop.root)
+    await send(shop.client, "Change @a.py")
+    async with asyncio.timeout(60):
+        while not running_in(shop.root):
+            await asyncio.sleep(0.05)
 
 
 async def test_the_setting_turns_servers_off(work):
