@@ -45,9 +45,11 @@ def sieve(pattern: str) -> Callable[[bytes], bool]:
     """A quick test that passes all bytes whose text, with ASCII as it is, could match `pattern`."""
     rest = pattern.removeprefix("(?i)")
     words = [""] if _UNUSUAL.search(rest) else list(_needed_words(_TOKEN.findall(rest)))
-    fold = bytes if rest == pattern else bytes.lower
-    needles = [fold(word.encode()) for word in words]
-    return lambda content: any(map(fold(content).__contains__, needles))
+    if rest == pattern:
+        needles = [word.encode() for word in words]
+        return lambda content: any(map(content.__contains__, needles))
+    needles = [word.lower().encode() for word in words]
+    return lambda content: any(map(content.lower().__contains__, needles))
 
 
 def _needed_words(tokens: list[str]) -> Iterator[str]:

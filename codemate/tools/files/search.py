@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import filterfalse, groupby, islice
@@ -43,7 +43,9 @@ _MAX_CONTEXT = 20
 _LINE_WIDTH = 240
 _NOTE_TOKENS = 200
 _PIECE_BYTES = 1_000_000  # Of a file that is too large to take whole.
+_PLACEHOLDER = "redacted"  # Only the text that is shown has this word for a secret.
 _MARKS = b"\xef\xbb\xbf\xff\xfe"  # Of byte order.
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _HIDDEN = f"[Files left out by {IGNORE_FILE} or a deny rule: {{}}.]"
 
 
@@ -110,7 +112,7 @@ class Searcher:
         except (regex.error, RecursionError, OverflowError) as error:
             compiled = regex.compile(regex.escape(pattern))
             search.notes.append(f"[Taken as plain text, as it is no regular expression: {error}.]")
-        listed = search.statuses = own_files(self.project, place)
+        listed = own_files(self.project, place)
         found = files_at(self.project, place, listed)
         if not found and not os.path.exists(place.path):
             raise no_such_file(self.project, place)
@@ -124,7 +126,8 @@ class Searcher:
         if len(copies) == len(paths):
             copies = set()  # Nothing else is there, so they were asked for.
         sources = [path for path in paths if path not in copies]
-        found_lines = search.matches(sources, compiled, is_named=is_named)
+        worth_a_look = sources if is_named else search.sifted(sources, compiled.pattern, listed)
+        found_lines = search.matches(worth_a_look, compiled, is_named=is_named)
         matches = list(islice(_vendored_last(found_lines), _MAX_MATCHES))
         if copies and not matches:
             search.notes.append(
@@ -154,23 +157,36 @@ class _GrepRun:
     context: int
     files_only: bool
     with_secrets: bool
-    statuses: Mapping[str, os.stat_result] = field(default_factory=dict)  # Those at hand.
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # By reason.
     cancelled: threading.Event = field(default_factory=threading.Event)
     deadline: float = field(default_factory=lambda: time.monotonic() + GREP_SECONDS)
 
+    def sifted(
+        self, paths: Iterable[str], pattern: str, statuses: Mapping[str, os.stat_result]
+    ) -> Iterator[str]:
+        """Less the ordinary files whose bytes show at a glance that they have no match."""
+        may_hold, root = sieve("" if _PLACEHOLDER in pattern else pattern), f"{self.root}/"
+        statuses = {} if may_hold(b"") else statuses  # It needs no word, so all are looked at.
+        for path in paths:
+            status = statuses.get(path)
+            if not status or is_secrets_file(path) or is_notebook_name(path) or self._must_stop():
+                yield path
+                continue
+            content = _glance(root + path, status)
+            # A key file is named whether or not it matches, or that would give it away.
+            if content is None or may_hold(content) or _opens_as_key(content):
+                yield path
+
     def matches(
-        self, paths: Sequence[str], pattern: "regex.Pattern[str]", *, is_named: bool
+        self, paths: Iterable[str], pattern: "regex.Pattern[str]", *, is_named: bool
     ) -> Iterator[_MatchedLine]:
         slow = []
-        # Only what is shown holds a placeholder.
-        may_hold = sieve("" if is_named or "redacted" in pattern.pattern else pattern.pattern)
         for path in paths:
             if self._must_stop():
                 break
             try:
-                yield from self._matches_in(path, pattern, may_hold, is_named=is_named)
+                yield from self._matches_in(path, pattern, is_named=is_named)
             except (TimeoutError, MemoryError):
                 slow.append(path)
             except OSError:  # One such file should not end a search of thousands.
@@ -224,15 +240,10 @@ class _GrepRun:
         return blocks
 
     def _matches_in(
-        self,
-        path: str,
-        pattern: "regex.Pattern[str]",
-        may_hold: Callable[[bytes], bool],
-        *,
-        is_named: bool,
+        self, path: str, pattern: "regex.Pattern[str]", *, is_named: bool
     ) -> Iterator[_MatchedLine]:
-        file = f"{self.root}/{path}" if path in self.statuses else os.path.join(self.root, path)
-        status = self.statuses.get(path) or os.lstat(file)
+        file = os.path.join(self.root, path)  # A Path for each file would double the time.
+        status = os.lstat(file)
         is_link = stat.S_ISLNK(status.st_mode)
         if not is_named and (reason := self._reason_to_skip(path, is_link=is_link)):
             self.skipped[reason].append(path)
@@ -240,18 +251,14 @@ class _GrepRun:
         status = os.stat(file) if is_link else status
         above, is_large = 0, status.st_size > MAX_FILE_BYTES
         for piece in _pieces(file, status):
-            # Without its zeros, UTF-16 has ASCII as it is.
-            plain = piece.replace(b"\0", b"") if b"\0" in piece[:8_000] else piece
-            if not is_named and is_key_file(plain[:8_000].lstrip(_MARKS).decode("latin-1")):
-                self.skipped["may hold secrets"].append(path)
-                return
-            if not (is_large or may_hold(plain) or is_notebook_name(path)):
-                return
             # A piece of UTF-16 may start in the middle of a character.
             decoded = None if is_large and b"\0" in piece[:8_000] else decode(piece)
             text = unify_line_ends(decoded.text) if decoded else piece.decode(errors="replace")
+            if not is_named and is_key_file(text[:8_000]):
+                self.skipped["may hold secrets"].append(path)
+                return
             # Only what is shown holds a notebook's lines, or a placeholder.
-            may_match = is_notebook_name(path) or "redacted" in pattern.pattern
+            may_match = is_notebook_name(path) or _PLACEHOLDER in pattern.pattern
             if decoded is None and (is_named or is_large or any(self._places(text, pattern))):
                 self.skipped["binary"].append(path)
                 return
@@ -327,17 +334,34 @@ def _vendored_last(matches: Iterable[_MatchedLine]) -> Iterator[_MatchedLine]:
     yield from vendored
 
 
-def _pieces(path: str, status: os.stat_result) -> Iterable[bytes]:
+def _glance(path: str, status: os.stat_result) -> bytes | None:
+    """A file's bytes, less the zeros between the letters of UTF-16. None if it is no plain file."""
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+        return None
+    try:
+        descriptor = os.open(path, _READING)  # `open` takes twice as long.
+        try:
+            content = os.read(descriptor, status.st_size + 1)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    if len(content) != status.st_size:
+        return None
+    return content.replace(b"\0", b"") if content.find(b"\0", 0, 8_000) >= 0 else content
+
+
+def _opens_as_key(content: bytes) -> bool:
+    return is_key_file(content[:8_000].lstrip(_MARKS).decode("latin-1"))
+
+
+def _pieces(path: str, status: os.stat_result) -> Iterator[bytes]:
     """A file whole or, if it is too large for that, in pieces of whole lines."""
     if not stat.S_ISREG(status.st_mode):
         raise OSError(f"{path} is not a regular file.")
-    if status.st_size > MAX_FILE_BYTES:
-        return _large_pieces(path)
-    with open(path, "rb", buffering=0) as file:
-        return [file.read()]
-
-
-def _large_pieces(path: str) -> Iterator[bytes]:
-    with open(path, "rb") as file:
-        while piece := file.read(_PIECE_BYTES):
+    is_large = status.st_size > MAX_FILE_BYTES
+    with open(path, "rb", buffering=-1 if is_large else 0) as file:
+        if not is_large:
+            yield file.read()
+        while is_large and (piece := file.read(_PIECE_BYTES)):
             yield piece + file.readline(MAX_FILE_BYTES)
