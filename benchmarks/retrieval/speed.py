@@ -32,6 +32,7 @@ QUERIES = (
     "how are form fields validated",
     "url resolver reverse lookup",
 )
+VAGUE = "why does the upload die when the file is huge?"  # Only such a query needs vectors.
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,14 @@ def measure(label, root, options):
         shutil.rmtree(cache, ignore_errors=True)
         show(label, "no index to first result", run(command, default))
         show(label, "one process, warm, keywords", typical(command, keywords))
+        command = [*command[:-1], VAGUE]
         fresh = typical(command, default, forget=cache / "vectors")
-        show(label, "the same, query-time vectors", fresh)
+        show(label, "a vague query, with no vectors yet", fresh)
         fill_with_noise(index)
-        show(label, "the same, every vector made", typical(command, default))
-        show(label, "query in a process, with vectors", query_time(index))
+        show(label, "a vague query, every vector made", typical(command, default))
+        show(label, "a vague query in a process", query_time(index, [VAGUE] * 3))
     with closing(open_index(root, options)) as index:
-        show(label, "query in a process, keywords", query_time(index))
+        show(label, "query in a process, keywords", query_time(index, QUERIES))
         checks = [timed(index.snapshot) for _ in QUERIES]
         show(label, "freshness check", f"{median(checks):6.0f} ms")
         show(label, "an edit, until it is found", f"{edit_time(index):6.0f} ms")
@@ -92,9 +94,9 @@ def measure(label, root, options):
         show(label, "symbols for the @ menu", f"{median(menus):6.0f} ms")
 
 
-def query_time(index):
+def query_time(index, queries):
     index.search("warm up")
-    times = [timed(index.search_scored, query, fresh=False) for query in QUERIES * 3]
+    times = [timed(index.search_scored, query, fresh=False) for query in queries * 3]
     return f"{median(times):6.0f} ms"
 
 

@@ -31,7 +31,8 @@ _MAIN_OUTLINE_TOKENS = 2_000  # When it is most of what the model has to go by.
 _BYTES_PER_TOKEN = 5  # Above any real text, so that it rules out no repository that would fit.
 _BEHIND, _FAR_BEHIND = 3.5, 5.5  # In log-odds: 30 and 250 times less likely than the best.
 _FEWEST = 3
-_OWN_SUBJECT_WORDS, _OWN_SUBJECT_RELEVANCE = 3, 0.75
+_SURE_RELEVANCE = 0.75
+_OWN_SUBJECT_WORDS = 3
 _CALLERS = 3
 _LEADING_FILES = 5
 _BESIDE_PATH = 6
@@ -44,8 +45,6 @@ class ContextSelector:
     """The answer to one search: `found` for `question`, in the index as that search left it.
 
     `terms` were searched for too. Unless a model has judged `is_flow`, the question's words decide.
-    The search `is_clear` when those words found the answer. It `stands_alone` when they did so
-    surely that the question cannot be leaning on an earlier one.
     """
 
     def __init__(
@@ -64,13 +63,23 @@ class ContextSelector:
         self._question, self._terms = question, terms
         self.is_overview = wants_overview(question)
         self.is_flow = wants_flow(question) if is_flow is None else is_flow
-        self._may_be_mechanism = is_flow is None and wants_mechanism(question)
-        best = found[0] if found else None
-        self.is_clear = bool(best and best.is_clear) or (self.is_flow and self._names_code())
-        # A follow-up's few words, such as "and the error handling?", always match something.
-        is_full = len(read_query(question).words) >= _OWN_SUBJECT_WORDS
-        is_sure = bool(best and best.relevance >= _OWN_SUBJECT_RELEVANCE)
-        self.stands_alone = self.is_clear and ((is_full and is_sure) or self._names_code())
+        self._is_judged = is_flow is not None
+        self._is_hit = any(one.is_clear for one in found[:1])
+        self._is_sure_hit = self._is_hit and found[0].relevance >= _SURE_RELEVANCE
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the question's own words found the answer. One fair hit does not give a flow."""
+        return (self._is_sure_hit or self._names_code()) if self.is_flow else self._is_hit
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether they did so surely that it cannot be leaning on an earlier question.
+
+        A follow-up's few words, such as "and the error handling?", always match something.
+        """
+        is_full = len(read_query(self._question).words) >= _OWN_SUBJECT_WORDS
+        return (self._is_sure_hit and is_full) or (self.is_clear and self._names_code())
 
     def whole(self, tokens: int) -> list[Passage]:
         """Every file, those that were found leading; nothing if they do not all fit."""
@@ -115,7 +124,8 @@ class ContextSelector:
             beside = [*self._introduction()] if self.is_overview else found
             return plan(min(tokens, _MOST_TOKENS), last=beside[:_FEWEST])
         is_for_source = not self.is_overview and not read_query(self._question).wanted
-        if self.is_clear and is_for_source and self._may_be_mechanism:
+        is_mechanism = not self._is_judged and wants_mechanism(self._question)
+        if self.is_clear and is_for_source and is_mechanism:
             return plan(min(tokens, _QUESTION_TOKENS), first=_of_best(found)[:_BESIDE_PATH])
         return None
 

@@ -103,6 +103,9 @@ class Tracer:
         called = {callee for own in callees.values() for callee in own}
         starts = [*(one for one in self._entries if one in waiting), *chosen]
         starts.sort(key=lambda one: one in called and self._entries.get(one, 0) < 1)
+        if not self._named():  # The reader starts where users do, if that leads to the rest.
+            doors = [one for one in starts if one.name in self._scripts]
+            starts[:0] = [one for one in doors if starts[0] in self._reach(one)][:1]
         return [step for start in starts if start in waiting for step in visit(start, 0)]
 
     def _scores_below(self, entry: Routine) -> dict[Routine, float]:
@@ -240,9 +243,11 @@ class Tracer:
 
     def _edges_from(self, routine: Routine) -> dict[Routine, float]:
         """What each callee keeps of the caller's reach."""
-        sites: dict[tuple[int, str, str], list[CallSite]] = defaultdict(list)
+        sites: dict[tuple[object, ...], list[CallSite]] = defaultdict(list)
         for call in self._graph.calls(routine):
-            sites[call.line, call.name, call.callee.name].append(call)
+            # The rows of a table of handlers share its reach, as implementations do.
+            is_table = routine.kind == SymbolKind.VALUE
+            sites[() if is_table else (call.line, call.name, call.callee.name)].append(call)
         edges: dict[Routine, float] = {}
         for calls in sites.values():
             # Of an interface's implementations, the question is about the relevant ones.

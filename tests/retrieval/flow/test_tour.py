@@ -123,6 +123,17 @@ def test_a_mechanism_is_followed_only_through_the_file_that_was_found(index_of):
     assert "handle_scan_document" not in steps
 
 
+def test_a_table_of_handlers_does_not_flood_a_path(index_of):
+    kinds = [f"Filter{n}" for n in range(30)]
+    rows = "".join(f"    {kind},\n" for kind in kinds)
+    files = {
+        "z.py": f"ALL_KINDS = (\n{rows})\n\ndef convert():\n    ALL_KINDS\n    save_all()\n",
+        "save.py": "def save_all():\n    flush_all()\n\n\ndef flush_all():\n    sync()\n",
+        **{f"{one}.py": f"class {one}:\n    def __call__(self):\n        go()\n" for one in kinds},
+    }
+    assert "flush_all" in names(select_code(index_of(files), "Trace `convert`", 1_000))
+
+
 def test_when_the_model_says_place_no_path_is_followed(index_of):
     question, reply = "how is paper digitised?", "PLACE ScanConverter build_document"
     sent = select_code(index_of(PIPELINE), question, 9_000, reply)
