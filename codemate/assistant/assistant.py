@@ -67,11 +67,14 @@ class Assistant:
         in_place_of: Session | None = None,
     ) -> Session:
         """A session for `conversation`, or a new one. Without a `model`, the settings choose."""
+        opened = conversation or new_conversation(self.checkout.project)
         if in_place_of:
             in_place_of.release()
             self.sessions.remove(in_place_of)
-        opened = conversation or new_conversation(self.checkout.project)
-        self.sessions.append(session := Session(self.checkout, opened, model, in_place_of))
+            session = in_place_of.followed_by(opened)
+        else:
+            session = Session(self.checkout, opened, model)
+        self.sessions.append(session)
         start_as_remembered(session)
         for warning in () if in_place_of else self._warnings:
             session.inbox.announce(warning)

@@ -1,5 +1,6 @@
 """One conversation, with its mode, its model and what it has been allowed."""
 
+from copy import copy
 from functools import partial
 
 from codemate.engine.checkout import Checkout
@@ -16,35 +17,35 @@ from codemate.workspace.secrets import mask
 
 
 class Session:
-    """A conversation for its whole life.
-
-    One that takes the place of an `earlier` one, as after `/clear`, goes on with its mode, its
-    model and its running commands.
-    """
+    """A conversation for its whole life."""
 
     def __init__(
-        self,
-        checkout: Checkout,
-        conversation: Conversation,
-        model: ChatModel | None = None,
-        earlier: "Session | None" = None,
+        self, checkout: Checkout, conversation: Conversation, model: ChatModel | None = None
     ) -> None:
         self.checkout = checkout
         self.project = checkout.project
+        self.live = SessionSettings(checkout.live)
+        self.inbox = Inbox()
+        self.jobs = _new_jobs(self.inbox)
+        self.model = model
+        self.model_choice = ModelChoice(self.settings.model)
+        self._corrected: dict[str, ModelInfo] = {}
+        self._begin(conversation)
+
+    def followed_by(self, conversation: Conversation) -> "Session":
+        """One to take its place, as after `/clear`, with its mode, model and running commands."""
+        later = copy(self)
+        later._begin(conversation)
+        return later
+
+    def _begin(self, conversation: Conversation) -> None:
+        """All that belongs to one conversation alone."""
         self.conversation = conversation
-        self.live: SessionSettings = earlier.live if earlier else SessionSettings(checkout.live)
-        self.inbox: Inbox = earlier.inbox if earlier else Inbox()
-        self.jobs: JobTable = earlier.jobs if earlier else _new_jobs(self.inbox)
-        self.model: ChatModel | None = earlier.model if earlier else model
-        self.model_choice: ModelChoice = (
-            earlier.model_choice if earlier else ModelChoice(self.settings.model)
-        )
-        self.permissions = Permissions(checkout.rules, self.live, self._set_mode)
-        self.memory_prompts = MemoryPromptBuilder(checkout.memories)
+        self.permissions = Permissions(self.checkout.rules, self.live, self._set_mode)
+        self.memory_prompts = MemoryPromptBuilder(self.checkout.memories)
         self.context_used = 0.0  # The share of the model's window that the conversation fills.
         self.news: list[str] = []  # What the model has yet to be told.
-        self.jobs.take_ended()  # That was news for the earlier conversation.
-        self._corrected: dict[str, ModelInfo] = earlier._corrected if earlier else {}
+        self.jobs.take_ended()  # That was news for an earlier conversation.
 
     @property
     def settings(self) -> Settings:
