@@ -46,14 +46,17 @@ def codemate_calls(file: Path) -> list[Call]:
     ]
 
 
-def codemate(place: Place, server: OpenAIServer, file: Path, *, lingers: bool) -> Harness:
+def codemate(place: Place, server: OpenAIServer, file: Path) -> list[Harness]:
     """In `yolo`, as neither peer asks or confines a command. Undo stays on."""
-    return Harness(
-        "codemate -p, again" if lingers else "codemate -p, no worker",
-        [*installed_command(), "--trust", "--mode", "yolo", "-p"],
-        place.variables(server) | ({} if lingers else {"CODEMATE_LINGER_SECONDS": "0"}),
-        codemate_calls(file),
-    )
+    command = [*installed_command(), "--trust", "--mode", "yolo", "-p"]
+    return [
+        Harness(f"codemate, {name}", command, place.variables(server) | own, codemate_calls(file))
+        for name, own in {
+            "again": {},
+            "no edit checks": {"CODEMATE_LSP_ENABLED": "false"},
+            "no worker": {"CODEMATE_LINGER_SECONDS": "0"},
+        }.items()
+    ]
 
 
 def opencode(folder: Path, server: OpenAIServer, file: Path) -> Harness:

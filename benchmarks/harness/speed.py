@@ -49,8 +49,7 @@ def large(rig: Rig) -> Iterator[str]:
 def _compare(rig: Rig, place: Place, file: Path) -> Iterator[str]:
     _prepare(place)
     all_harnesses = [
-        harnesses.codemate(place, rig.server, file, lingers=True),
-        harnesses.codemate(place, rig.server, file, lingers=False),
+        *harnesses.codemate(place, rig.server, file),
         harnesses.opencode(rig.peers, rig.server, file),
         harnesses.pi(rig.peers, rig.server, file),
     ]
@@ -59,10 +58,10 @@ def _compare(rig: Rig, place: Place, file: Path) -> Iterator[str]:
         for _ in range(rig.runs + 1)
     )
     columns = ("First request", "Four steps", "Exit", "Whole", "CPU")
-    yield f"{'Seconds':<24}" + "".join(f"{column:>15}" for column in columns)
+    yield f"{'Seconds':<26}" + "".join(f"{column:>15}" for column in columns)
     for harness, *runs in zip(all_harnesses, *rounds, strict=True):
         medians = (median(column) for column in zip(*runs, strict=True))
-        yield f"{harness.name:<24}" + "".join(f"{seconds:15.2f}" for seconds in medians)
+        yield f"{harness.name:<26}" + "".join(f"{seconds:15.2f}" for seconds in medians)
 
 
 def interface(rig: Rig) -> Iterator[str]:

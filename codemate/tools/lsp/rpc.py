@@ -28,7 +28,7 @@ class ServerError(CodemateError):
 
 
 class RpcProcess(asyncio.SubprocessProtocol):
-    """`handlers` take what the server sends unasked, by method. Any other request gets null."""
+    """A server's process. `handlers` take what it sends unasked; other requests get null."""
 
     def __init__(self, name: str, handlers: Mapping[str, Callable[[Json], object]]) -> None:
         self.exited = asyncio.get_running_loop().create_future()
