@@ -32,13 +32,16 @@ TUNING = (
     *("encode/httpx", "guzzle/guzzle", "tokio-rs/axum", "phoenixframework/phoenix"),
     *("geerlingguy/ansible-for-devops", "fastapi/full-stack-fastapi-template"),
     *("xkcoding/spring-boot-demo", "yangzongzhuan/RuoYi-Vue", "jasontaylordev/CleanArchitecture"),
-    "deviantony/docker-elk",
-)
-HELD_OUT = (
+    *("deviantony/docker-elk", "go-chi/chi"),
     *("flipped-aurora/gin-vue-admin", "dockersamples/example-voting-app", "laradock/laradock"),
     *("cookiecutter/cookiecutter-django", "dotnet-architecture/eShopOnWeb", "rack/rack"),
     *("ityouknow/spring-boot-examples", "sahat/hackathon-starter", "YunaiV/SpringBoot-Labs"),
-    "go-chi/chi",
+)
+HELD_OUT = (
+    *("gothinkster/django-realworld-example-app", "jeecgboot/JeecgBoot", "redmine/redmine"),
+    *("GoogleCloudPlatform/microservices-demo", "miniflux/v2", "brocoders/nestjs-boilerplate"),
+    *("macrozheng/mall-swarm", "healthchecks/healthchecks", "dyc87112/SpringBoot-Learning"),
+    *("Haxxnet/Compose-Examples", "BookStackApp/BookStack"),
 )
 
 _NAME = re.compile(r"(?i)(?:password|passwd|passphrase|(?<![a-z])(?:pass|pwd)|secret(?:.?key)?)$")

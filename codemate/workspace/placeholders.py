@@ -15,6 +15,7 @@ from pathlib import Path
 from codemate.errors import CodemateError
 from codemate.workspace.atomic import write_atomic
 from codemate.workspace.folders import user_folders
+from codemate.workspace.quoting import Quoting
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,8 @@ class SecretTable:
         self._distinct: dict[str, str] = {}  # With the pattern that finds each.
         self._plain: set[str] = set()
         self._settings: set[tuple[str, str]] = set()  # Such as `("password: ", "sunshine")`.
-        self.public_names: set[str] = set()  # Of projects and folders, which some use as passwords.
+        self._places: dict[str, list[Quoting]] = {}  # The kinds that each value was seen in.
+        self.public_names: set[str] = set()  # Of folders, services and users.
 
     def placeholder(self, value: str) -> str:
         key, digest = _key(user_folders().data), value.encode(errors="replace")
@@ -47,10 +49,22 @@ class SecretTable:
     def value(self, placeholder: str) -> str | None:
         return self._values.get(placeholder)
 
+    def note_place(self, value: str, place: Quoting) -> None:
+        if place not in (places := self._places.setdefault(value, [])):
+            places.append(place)
+
+    def spelling(self, value: str, place: Quoting) -> str | None:
+        """`value`, which is as some file wrote it, as `place` needs it; None if it cannot be."""
+        seen = self._places.get(value, [])
+        if place in seen:
+            return value
+        meant = next((one.meaning(value) for one in seen if one != Quoting()), value)
+        return place.spelling(meant)
+
     def learn(self, values: Iterable[str], *, certain: bool = False) -> None:
         """Have `occurrences` find them from now on."""
         for value in values:
-            if len(value) < _SHORTEST_KNOWN or value in self.public_names:
+            if len(value) < _SHORTEST_KNOWN:
                 continue
             self.placeholder(value)
             if certain or _is_mixed(value):
@@ -67,16 +81,15 @@ class SecretTable:
     def occurrences(self, text: str, *, is_file: bool) -> Iterator[tuple[int, int]]:
         """Mere words count only where they are not part of a name, and a short one only alone."""
         for value, pattern in self._distinct.copy().items():
-            if value in text:
+            if value in text and value not in self.public_names:
                 yield from (found.span() for found in re.finditer(pattern, text))
         for opening, value in () if is_file else self._settings.copy():
             if (line := opening + value) in text:
                 ends = (found.end() for found in re.finditer(rf"{re.escape(line)}(?![\w.(])", text))
                 yield from ((end - len(value), end) for end in ends)
         if not is_file and any(value in text for value in self._plain.copy()):
-            yield from (
-                line.span(1) for line in _WHOLE_LINE.finditer(text) if line[1] in self._plain
-            )
+            plain = self._plain - self.public_names
+            yield from (line.span(1) for line in _WHOLE_LINE.finditer(text) if line[1] in plain)
 
 
 table = SecretTable()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from codemate.errors import CodemateError
 from codemate.workspace import placeholders
-from codemate.workspace.credentials import is_configuration
+from codemate.workspace.assignments import is_configuration
 from codemate.workspace.secrets import is_secrets_file, secret_spans
 from codemate.workspace.text import read_text
 from codemate.workspace.tree import is_foreign

@@ -10,9 +10,9 @@ from itertools import chain
 from pathlib import Path, PurePath
 
 from codemate.workspace import placeholders
+from codemate.workspace.assignments import assigned_credentials, is_configuration
 from codemate.workspace.credentials import (
     Credential,
-    assigned_credentials,
     is_key_file,
     is_random,
     is_stock_password,
@@ -20,6 +20,7 @@ from codemate.workspace.credentials import (
 )
 from codemate.workspace.patches import patches
 from codemate.workspace.placeholders import PLACEHOLDER, unmask
+from codemate.workspace.quoting import quoting_at
 from codemate.workspace.text import SENTENCE
 
 REDACTED = "[redacted]"
@@ -40,6 +41,13 @@ _TEMPLATE = re.compile(r"(?:[._-](?:example|sample|template|dist)|\.pub)$", re.I
 _OPENING_BYTES = 8_000
 _WORD_OR_PATH = re.compile(r"[A-Za-z_-]{,19}|[a-z_-]+|\d+|(?:[/~]|[A-Z]:\\)[\w./\\ -]*")
 _SECRET_VARIABLE = re.compile(r"API_?KEY|ACCESS_KEY|SECRET|TOKEN$|PASSWORD", re.IGNORECASE)
+_NAMED = re.compile(
+    r"""^[ \t"-]*+ (?= ([A-Za-z][\w.-]{5,60}+) "?[ \t]*[:=] )
+      | (?i:user|name|db|database|host|image) "?[ \t]*+ [:=>] [ \t"']*+
+        ([a-z][\w.-]{5,60}+) (?![^\s"',:<])
+    """,
+    re.VERBOSE | re.MULTILINE | re.ASCII,
+)
 
 # A sentence that gives a credential's value, such as "the db password is hunter2".
 _STATED = r"""
@@ -191,7 +199,10 @@ def mask_message(typed: str) -> str:
 
 def secret_spans(text: str, path: str = "") -> list[tuple[int, int]]:
     """What `mask` replaces, in order and without overlaps."""
-    return _merged(_spans(text, path, eager=False))
+    spans = _merged(_spans(text, path, eager=False))
+    for start, end in spans:
+        placeholders.table.note_place(text[start:end], quoting_at(text, start, path))
+    return spans
 
 
 def _spans(text: str, path: str, *, eager: bool) -> Iterator[tuple[int, int]]:
@@ -199,6 +210,8 @@ def _spans(text: str, path: str, *, eager: bool) -> Iterator[tuple[int, int]]:
     found = [one for one in credentials if eager or not one.doubtful]
     if not eager:
         spans = _merged((one.start, one.end) for one in found)
+        if is_configuration(path) or is_secrets_file(path):
+            placeholders.table.public_names |= _names(_replaced(text, spans, lambda _: "*"))
         counts = Counter(text[start:end] for start, end in spans[:_MOST_LEARNED])
         placeholders.table.learn(one for one in counts if not _is_open(one, counts[one], text))
         for start, end in spans[:_MOST_LEARNED] if path else ():
@@ -208,8 +221,14 @@ def _spans(text: str, path: str, *, eager: bool) -> Iterator[tuple[int, int]]:
     yield from placeholders.table.occurrences(text, is_file=bool(path))
     values = [os.environ.get(name, "") for name in filter(is_secret_variable, os.environ)]
     # `POSTGRES_PASSWORD=postgres` must not take that word out of every file.
-    for value in _lines_of(one for one in values if eager or not _WORD_OR_PATH.fullmatch(one)):
+    for value in _lines_of(one for one in values if _is_distinct(one, eager=eager)):
         yield from (match.span() for match in re.finditer(re.escape(value), text))
+
+
+def _is_distinct(value: str, *, eager: bool) -> bool:
+    if is_stock_password(value) or value in placeholders.table.public_names:
+        return False
+    return eager or not _WORD_OR_PATH.fullmatch(value)
 
 
 def _assigned(text: str, path: str) -> Iterator[Credential]:
@@ -217,6 +236,13 @@ def _assigned(text: str, path: str) -> Iterator[Credential]:
     for start, end, name in ((0, len(text), path), *patches(text)):
         for one in assigned_credentials(text[start:end], name, is_store=is_secrets_file(name)):
             yield one._replace(start=start + one.start, end=start + one.end)
+
+
+def _names(settings: str) -> set[str]:
+    """What a configuration calls its services, users and the like. Such a password is no secret."""
+    names = {found[found.lastindex or 0] for found in _NAMED.finditer(settings)}
+    names |= {word for name in names if name.isupper() for word in name.lower().split("_")}
+    return {name for name in names if name.islower() and not is_random(name)}
 
 
 def _is_open(value: str, times_masked: int, text: str) -> bool:

@@ -144,6 +144,39 @@ def test_code_that_only_looks_secret_stays(code):
         ("app.yml", "password: {}", "Übermut7"),
         ("app.yml", "smtppass: {}", "Plover_2024"),
         ("a.sql", "CREATE USER a IDENTIFIED BY '{}';", "wrentower"),
+        ("app.yml", "password_db: {}", "sunshine"),
+        ("app.yml", "password_for_reporting: {}", "Wren.Tower5"),
+        ("app.json", '{{"passwordReplica": "{}"}}', "wren_tower"),
+        ("settings.py", 'API_KEY_STRIPE = "{}"', RANDOM),
+        ("app.properties", "app.secret.billing={}", "Plover_2024"),
+        ("app.yml", "a:\n  passwords:\n    min_length: 1024\n    db: {}\n  b: other", "sunshine"),
+        ("app.yml", "passwords:\n- {}\nusers:\n- alice", "wren_tower"),
+        ("app.yml", "credentials:\n  user: Admin_2024\n  stripe: '{}'", "Xk9#mP2vL"),
+        ("app.json", '{{"passwords": {{\n  "db": "{}"\n}}, "a": "other"}}', "wren_tower"),
+        ("app.toml", '[passwords]\nalice = "{}"\n\n[users]\nalice = "admin1"', "wren_tower"),
+        ("settings.py", 'PASSWORDS = {{"db": "{}", "mail": mail_2024}}', "Plover_2024"),
+        ("", "passwords:\n  db: {}", "Plover_2024"),
+        ("app.yml", "password: {}", "PLOVER_TOWER"),
+        ("app/build.gradle", "  storePassword '{}'\n  keyAlias 'upload'", "wren_tower"),
+        ("app/build.gradle", '  keyPassword "{}"', "wrentower"),
+        ("app.yml", "password: {}", "春眠不觉晓"),
+        ("app.ini", "パスワード = {}", "さくらさくら"),
+        ("settings.py", 'DB_PASSWORD = "{}"', "床前明月光"),
+        ("run.sh", "redis-cli -h db -a {} ping", "wrentower"),
+        ("", "sshpass -p '{}' ssh -p 2222 db", "wren tower"),
+        ("README.md", "mongosh -u app \\\n  -p {} shop", "Plover_2024"),
+        ("Makefile", "sqlcmd -U sa -P {}", "Xk9#mP2vL"),
+        ("", "docker login -u me -p {}", "wren_tower"),
+        ("compose.yml", "command: redis-server --requirepass {}", "wrentower"),
+        ("app.yml", "password_sentry: {}", "sunshine"),
+        ("app.yml", "passwords:\n  # old\n\n  user: {} # x\nnext: value1", "wren_tower"),
+        ("app.yml", "secrets:\n  db: {}\n  tls: shop-tls-secret", "marmalade-otter-lamp"),
+        ("app.yml", "password: {}", "我的密码123"),
+        ("build.gradle", "release {{ storePassword '{}' }} // x", "wrentower"),
+        ("a.sh", "mysqldump -u root -p{} shop", "wrentower"),
+        ("a.sh", "curl -s -u 'admin:{}' localhost", "wrentower"),
+        ("a.sh", "keytool -list -storepass {} -v", "wrentower"),
+        ("a.sh", "openssl rsa -passin pass:{}", "wrentower"),
     ],
 )
 def test_a_secret_is_known_by_where_it_stands(path, line, secret):
@@ -169,6 +202,21 @@ def test_a_secret_is_known_by_where_it_stands(path, line, secret):
         ("src/en.json", '{"password": "Password", "confirmPassword": "Confirmation"}'),
         ("form.js", 'password: "请输入密码，长度为6-20位",'),
         ("package.json", '"reset-password": "tsx reset.ts",\n"@acme/auth": "workspace:^1.0.0"'),
+        ("a.yml", "password_file: Db_2024.txt\npassword_policy: Strict_2024\npassive: Mode_2024"),
+        ("a.yml", "password_encoder: argon2id\npassword_login: allowed\ntoken_sign: RS256"),
+        (
+            "compose.yml",
+            "secrets:\n  - db-password\n  - tls_cert2\nsecrets:\n  a:\n    file: A_1.txt",
+        ),
+        ("a.yml", "password: DB_PASSWORD\npassword: REPLACE_ME\npassword: 请输入密码"),
+        ("form.js", 'errors = {password: "两次不一致"}'),
+        ("a.md", "Rack::Auth::AbstractRequest#scheme2 is gone. Use --password with care."),
+        ("a.sh", "docker run --name mongo -p 27017:27017 mongo; mkdir -p cache; ls -a shop"),
+        ("a.php", '$options[CURLOPT_USERPWD] = "$value[0]:$value[1]";'),
+        ("a.json", '"valueFrom": "arn:aws:secretsmanager:eu:1:secret:shop/db_password"'),
+        (".env.example", "MAPS_API_KEY=maps-api-key\nAUTH_RATELIMIT=10/minute;1000/hour"),
+        ("src/UserTest.java", 'user.setPassword("buzhidao");'),
+        ("compose.yml", "  secrets:\n    - db\n  depends_on:\n    condition: service_healthy"),
         ("nginx.conf", "proxy_pass backend;"),
         ("report.py", r'PASS = "\033[92m"'),
         ("User.php", "'password' => 'required|min:8',"),
@@ -202,6 +250,28 @@ def test_a_password_of_mere_words_takes_no_name_out_of_the_code(tmp_path):
     learn_secrets(root)
     text = "spring-boot-shop, marmalade-otter-api, {}"
     assert bare(mask(text.format("marmalade-otter"), "a.md")) == text.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [
+        ("elasticsearch", {"compose.yml": "services:\n  elasticsearch:\n    init: true\n"}),
+        ("elasticsearch", {".env.local": "ELASTICSEARCH_PORT=9200\n"}),
+        ("shop_reporting", {"deep/db.yml": "database: shop_reporting\n"}),
+        ("web2print", {"pyproject.toml": 'name = "web2print"\n'}),
+        ("postgres", {}),
+        ("redis", {}),
+    ],
+)
+def test_a_password_that_names_something_else_is_masked_only_in_its_place(
+    tmp_path, monkeypatch, name, files
+):
+    monkeypatch.setenv("DB_PASSWORD", name)
+    write_files(tmp_path, {"app.yml": f"password: {name}\n", **files})
+    learn_secrets(tmp_path)
+    code = f"import {name}\nconnect('{name}')\n{name}\n"
+    assert mask(code, "a.py") == mask(code) == redact(code) == code
+    assert name not in mask(f"password: {name}", "app.yml") + mask(f"app.yml:password: {name}")
 
 
 def test_a_placeholder_outlasts_a_restart_and_differs_between_users(monkeypatch, tmp_path):

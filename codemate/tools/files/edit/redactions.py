@@ -9,6 +9,7 @@ from codemate.tools.files.edit.text_file import Replacement, TextFile
 from codemate.tools.result import Edit
 from codemate.workspace import placeholders
 from codemate.workspace.placeholders import PLACEHOLDER
+from codemate.workspace.quoting import quoting_at
 from codemate.workspace.secrets import secret_spans
 from codemate.workspace.text import decode
 
@@ -34,19 +35,37 @@ def rewritten(edit: Edit, name: str, present: bytes) -> Rewritten:
         return Rewritten(content, loses_secret=bool(own))
 
     after = TextFile(name, content)
-    restored = [
-        Replacement(*found.span(), value)
+    moved = {
+        found.span(): value
         for found in PLACEHOLDER.finditer(after.text)
         if (value := placeholders.table.value(found[0]))
         and (value in own or found[0] not in before.text)
-    ]
+    }
+    restored = [Replacement(*span, _spelled(moved[span], after, span[0], name)) for span in moved]
     after = TextFile(name, after.replaced(restored)) if restored else after
     # A placeholder that is not in the table, or the digits of one that the edit cut through.
     remains = {*re.findall(r"\[redacted:\w+", after.text), *(one[-9:-1] for one in own.values())}
     if any(piece in after.text and piece not in before.text for piece in remains):
         raise placeholder_error(name)
-    gains = any(one.text not in before.text for one in restored)
-    return Rewritten(after.content, gains, any(value not in after.text for value in own))
+    gains = any(value not in before.text for value in moved.values())
+    loses = any(value not in after.text and value not in moved.values() for value in own)
+    return Rewritten(after.content, gains, loses)
+
+
+def _spelled(value: str, file: TextFile, position: int, name: str) -> str:
+    """The model cannot see which characters a secret has, so the escaping is done for it."""
+    spelling = placeholders.table.spelling(value, quoting_at(file.text, position, name))
+    if spelling is None:
+        line = file.text.count("\n", 0, position) + 1
+        raise CodemateError(
+            f"The secret has a character that would be misread at {name}:{line}. "
+            "Nothing was changed.",
+            "Put the placeholder in single quotes, or else in double ones. If neither is "
+            "accepted, ask the user to fill it in.",
+        )
+    if spelling != value:
+        placeholders.table.learn([spelling])
+    return spelling
 
 
 def _tried(edit: Edit, name: str, masked: bytes, real: bytes) -> bytes | None:

@@ -1,10 +1,18 @@
+import ast
+import json
+import tomllib
+from urllib.parse import unquote, urlsplit
+from xml.etree import ElementTree
+
 import pytest
+import yaml
 
 from codemate.errors import CodemateError
 from codemate.tools.files.edit.formats import edited, overwritten
 from codemate.tools.files.edit.redactions import rewritten
 from codemate.tools.files.edit.text_file import TextFile
 from codemate.tools.result import Edit
+from codemate.workspace.placeholders import PLACEHOLDER
 from codemate.workspace.secrets import mask
 from tests.support.secrets import PRIVATE_KEY, RANDOM, TOKEN
 
@@ -48,6 +56,51 @@ def test_a_placeholder_that_cannot_be_put_back_is_refused(old, new):
     with pytest.raises(CodemateError) as refusal:
         saved(CODE, edited, old, new)
     assert TOKEN not in str(refusal.value)
+
+
+def moved(source, written, target, line):
+    """`line` as it is saved in `target`, with the placeholder of the secret in `written`."""
+    [placeholder] = PLACEHOLDER.findall(mask(written, source))
+    edit = Edit(target, lambda *_: line.replace("…", placeholder).encode())
+    return rewritten(edit, target, b"").content.decode()
+
+
+@pytest.mark.parametrize(
+    ("source", "written"),
+    [
+        ("a.json", r"""{"password": "W'r\"e\\n&5#$x"}"""),
+        ("a.py", r"""PASSWORD = 'W\'r"e\\n&5#$x' """),
+        ("a.yml", r"""password: W'r"e\n&5#$x"""),
+        ("a.ini", r"""password = W'r"e\n&5#$x"""),
+        ("a.yml", r"""password: 'W''r"e\n&5#$x' """),
+        ("a.xml", r"""<password>W'r"e\n&amp;5#$x</password>"""),
+        ("a.yml", "url: postgres://app:W%27r%22e%5Cn%265%23%24x@db"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("target", "line", "read"),
+    [
+        ("b.json", '"…"', json.loads),
+        ("b.py", "'…'", ast.literal_eval),
+        ("b.yml", "'…'", yaml.safe_load),
+        ("b.toml", 'a = "…"', lambda text: tomllib.loads(text)["a"]),
+        ("b.xml", '<a b="…"/>', lambda text: ElementTree.fromstring(text).get("b")),
+        ("b.ini", "redis://a:…@db", lambda text: unquote(urlsplit(text).password)),
+    ],
+)
+def test_a_moved_secret_is_escaped_for_its_new_place(source, written, target, line, read):
+    assert read(moved(source, written, target, line)) == "W'r\"e\\n&5#$x"
+
+
+@pytest.mark.parametrize(
+    ("target", "line"),
+    [(".env", "A=…"), (".env", 'A="…"'), ("a.sh", "A=…"), ("a.yml", "a: …"), ("a.py", 'f"…"')],
+)
+def test_or_is_refused_where_it_would_be_misread(target, line):
+    written = 'password = "*W{r}$en #5"'
+    with pytest.raises(CodemateError, match="single quotes"):
+        moved("a.toml", written, target, line)
+    assert moved("a.toml", written, target, "'…'") == "'*W{r}$en #5'"
 
 
 def test_a_value_that_the_model_knows_can_be_replaced():
