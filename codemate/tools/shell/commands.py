@@ -54,7 +54,7 @@ _SHOW_EVERY = 0.05
 _SHOWN_AT_ONCE = 16_000
 _NOTE_TOKENS = 200
 _LINE_WIDTH = 200
-_SHELLS_PREFIX = re.compile(r"^(environment|\S*bash): line \d+: ")
+_SHELLS_PREFIX = re.compile(r"^(environment|\S*bash): (line \d+: )?")
 
 
 @dataclass(frozen=True)

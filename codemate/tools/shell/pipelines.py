@@ -4,6 +4,8 @@ Bash's `pipefail` would also change what runs: `git log | head && make` would st
 pipe, and `pytest | grep FAILED || echo fine` would print "fine". Here only the exit status changes.
 """
 
+import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,28 +26,43 @@ _COMPOUND = (
 # The grammar takes the others for programs after `time`, and so misreads where the stage starts.
 _LEFT_ALONE = {"tail", "jobs", "coproc", "{", "}", "done", "fi", "esac"}
 
-_Stage = tuple[Node, Node]  # A command, and the pipe that it feeds.
+_LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
+_INNER_BASH = re.compile(r"(?:(?:timeout|time|env|nice) .*)?bash (?:-\w+ )*-\w*c")
+
+# A command and the pipe that it feeds, or only the line that is given to `bash -c`.
+_Stage = tuple[Node, Node | None]
 
 
 def with_failing_stages(line: str) -> str:
-    """`line`, with each stage that feeds a pipe watched by the functions of pipelines.sh."""
+    """`line`, with each stage that feeds a pipe watched by the functions of stages.sh."""
     if "|" not in line or Path(posix_shell() or "").stem != "bash":
         return line
+    watched = _watched(line)
+    return line if watched == line else f"_line={shlex.quote(watched)}; {_script('pipelines.sh')}"
+
+
+def _watched(line: str) -> str:
     source = line.encode(errors="replace")
     tree = syntax_tree(source)
-    insertions = []
-    for command, pipe in [] if tree.has_error else _feeding_stages(tree):
-        if not any(words[0] in _LEFT_ALONE for words in _commands_in(command)):
-            closing = b" _relay; _judge %d; } |" % _answer(command)
-            insertions += [(command.start_byte, b"{ "), (pipe.end_byte, closing)]
-    if not insertions:
-        return line
+    changes = []  # Each has a start, an end, and what goes between them.
+    for node, pipe in [] if tree.has_error else _feeding_stages(tree):
+        if pipe is None:
+            inner = shlex.split(node_text(node))[0]
+            if (watched := _watched(inner)) != inner:
+                changes.append((*node.byte_range, shlex.quote(watched).encode()))
+        elif not any(words[0] in _LEFT_ALONE for words in _commands_in(node)):
+            closing = b" _relay; _judge %d; } |" % _answer(node)
+            start, end = node.start_byte, pipe.end_byte
+            changes += [(start, start, b"{ "), (end, end, closing)]
     # From the end. Where one stage closes and the next opens, the closing comes to stand first.
-    for position, text in sorted(insertions, reverse=True):
-        source = source[:position] + text + source[position:]
-    written = data_text(__package__, "pipelines.sh").splitlines()
-    prelude = " ".join(each.strip() for each in written if not each.startswith("#"))
-    return f"{prelude} {source.decode()}"
+    for start, end, text in sorted(changes, reverse=True):
+        source = source[:start] + text + source[end:]
+    return f"{_script('stages.sh')} {source.decode()}" if changes else line
+
+
+def _script(name: str) -> str:
+    written = data_text(__package__, name).splitlines()
+    return " ".join(each.strip() for each in written if not each.startswith("#"))
 
 
 def _feeding_stages(tree: Node) -> list[_Stage]:
@@ -62,9 +79,22 @@ def _feeding_stages(tree: Node) -> list[_Stage]:
         elif token.type in (*_SIMPLE, *_COMPOUND, "case_item"):
             if not is_piped:
                 stages, pipeline = [*stages, *pipeline], []
-            pipeline += [] if token.type in _SIMPLE else _feeding_stages(token)
+            pipeline += _inner_stages(token) if token.type in _SIMPLE else _feeding_stages(token)
             command, is_piped = token if token.type in ("command", *_COMPOUND) else None, False
     return [*stages, *pipeline]
+
+
+def _inner_stages(node: Node) -> Iterator[_Stage]:
+    """Those in the words of a command. A `$(…)` that drops its errors expects to fail."""
+    if node.type == "command_substitution":
+        yield from () if "2>/dev/null" in node_text(node) else _feeding_stages(node)
+    elif node.type not in ("test_command", "heredoc_body", "process_substitution"):
+        before: list[str] = []
+        for child in node.children:
+            if _LITERAL.fullmatch(node_text(child)) and _INNER_BASH.fullmatch(" ".join(before)):
+                yield child, None
+            yield from _inner_stages(child)
+            before += [] if child.type == "variable_assignment" else [Path(node_text(child)).name]
 
 
 def _tokens(node: Node) -> Iterator[Node]:

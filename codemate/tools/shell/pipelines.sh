@@ -1,16 +1,9 @@
-# Goes before a line that has pipelines, joined into one line: end each statement with a semicolon.
+# Runs `$_line`. It is joined into one line: end each statement with a semicolon.
 
 # Stages run in subshells, so they note a failure in a file, which has no name.
 _failures=$(command -p mktemp "${TMPDIR:-/tmp}/codemate.XXXXXX") &&
   exec 62>>"$_failures" 63<"$_failures" && command -p rm "$_failures";
-trap '_status=$?; [ $_status != 0 ] || read -r _status <&63 || :; exit ${_status:-0}' EXIT;
 
-# A stage becomes `{ STAGE | _relay; _judge STATUS; }`, where that status is an answer and no failure.
-# Python and Node exit with 1 when their pipe is closed, which says nothing of their work. So once
-# the reader has gone, the stage gets a moment to end by itself. `read` gives 1 only if it did.
-_relay() { command -p cat || { read -r -t 2 -N 500000 _ 2>/dev/null; [ $? = 1 ]; }; };
-_judge() {
-  set -- "$1" "${PIPESTATUS[@]}";
-  case $2/$3 in 0/* | "$1"/* | 141/*) ;; */0) echo "$2" >&62 ;; esac;
-  return "$2";
-};
+# In a subshell, the line's own `trap`, `exec` or `exit` cannot skip the look at that file.
+(eval "$_line");
+_status=$?; [ $_status != 0 ] || read -r _status <&63; exit ${_status:-0};
