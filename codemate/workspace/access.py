@@ -15,6 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 from zlib import crc32
 
+from codemate.workspace.assistants import folder_of_other
 from codemate.workspace.ignore import Matcher, matcher, read_patterns
 from codemate.workspace.text import read_text
 
@@ -27,10 +28,6 @@ _READING = ("Read", "Grep", "Glob")
 _EDITING = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _DENY_LIST = re.compile(rf'"deny"\s*:\s*({_STRING}|\[(?:{_STRING}|[^\]"])*+)')
-_POLICY = {
-    "darwin": "/Library/Application Support/ClaudeCode",
-    "win32": "C:/Program Files/ClaudeCode",
-}
 _IGNORES_CASE = sys.platform in ("darwin", "win32")
 
 
@@ -101,8 +98,7 @@ class AccessRules:
 
 def access_rules(root: Path) -> AccessRules:
     """The rules as they are now. Their files are read again only after a change."""
-    user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-    policy = Path(_POLICY.get(sys.platform, "/etc/claude-code"))
+    user, policy = folder_of_other("claude"), folder_of_other("claude-policy")
     outside = [user / "settings.json", policy / "managed-settings.json"]
     outside += map(Path, sorted(glob.glob(f"{glob.escape(str(policy))}/managed-settings.d/*.json")))
     stamps = []

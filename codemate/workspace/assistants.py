@@ -108,11 +108,13 @@ def files_in(
 
 def user_folder(assistant: str, project: Project) -> Path:
     """Where `assistant` keeps the files that hold for all of the user's projects."""
+    return project.folders.config if assistant == "codemate" else folder_of_other(assistant)
+
+
+def folder_of_other(assistant: str) -> Path:
     if moved := os.environ.get(_MOVED_BY.get(assistant, "")):
         return Path(moved).expanduser()
     match assistant:
-        case "codemate":
-            return project.folders.config
         case "claude-policy":
             return Path(_CLAUDE_POLICY.get(sys.platform, "/etc/claude-code"))
         case "gemini":
