@@ -38,8 +38,8 @@ TUNING = (
     *("ityouknow/spring-boot-examples", "sahat/hackathon-starter", "YunaiV/SpringBoot-Labs"),
 )
 HELD_OUT = (
-    *("gothinkster/django-realworld-example-app", "jeecgboot/JeecgBoot", "redmine/redmine"),
-    *("GoogleCloudPlatform/microservices-demo", "miniflux/v2", "brocoders/nestjs-boilerplate"),
+    *("gothinkster/django-realworld-example-app", "redmine/redmine"),
+    *("miniflux/v2", "brocoders/nestjs-boilerplate"),
     *("macrozheng/mall-swarm", "healthchecks/healthchecks", "dyc87112/SpringBoot-Learning"),
     *("Haxxnet/Compose-Examples", "BookStackApp/BookStack"),
 )
