@@ -34,7 +34,7 @@ class _Progress:
     staged: list[str] = field(default_factory=list)
 
 
-class History:
+class ObjectStore:
     """One repository's store, and its copy in `folder`, which lasts from run to run."""
 
     def __init__(

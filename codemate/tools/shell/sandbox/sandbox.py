@@ -22,7 +22,7 @@ from codemate.tools.permissions.paths import CONTROLLING, ResolvedPath, hooks_fo
 from codemate.tools.shell.executor import model_environment
 from codemate.tools.shell.job import Job
 from codemate.tools.shell.sandbox.bubblewrap import Bubblewrap
-from codemate.tools.shell.sandbox.history import History
+from codemate.tools.shell.sandbox.history import ObjectStore
 from codemate.tools.shell.sandbox.policy import Confinement, Policy, SandboxError, sandbox_table
 from codemate.tools.shell.sandbox.seatbelt import Seatbelt
 from codemate.tools.shell.sandbox.survey import Findings, Survey, is_secret
@@ -69,7 +69,7 @@ class Sandbox:
         self._hooks: tuple[object, str] | None = None
         self._index_copied: object = None
         self._found_tracked: tuple[object, list[str]] | None = None
-        self._histories: dict[Path, History] = {}
+        self._histories: dict[Path, ObjectStore] = {}
 
     async def problem(self) -> SandboxError | None:
         """Why commands cannot be confined, if they cannot. The first call tries one."""
@@ -298,10 +298,10 @@ class Sandbox:
             stores |= {git / "modules" / os.path.relpath(path, root): None for path in inside.kept}
         return {store: copy for store, copy in stores.items() if store.is_dir()}
 
-    def _history(self, checkout: Path) -> History:
+    def _history(self, checkout: Path) -> ObjectStore:
         survey, prefix = self._survey, f"{checkout}/".removeprefix(f"{self._project.root}/")
         folder = self._project.cache_folder / "history" / digest(prefix)
-        self._histories[checkout] = History(
+        self._histories[checkout] = ObjectStore(
             checkout, folder, lambda name: survey.is_kept(prefix + name), survey.access.version
         )
         return self._histories[checkout]
