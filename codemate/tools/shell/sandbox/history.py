@@ -25,7 +25,7 @@ _SHA1_DIGITS = 40
 
 
 @dataclass(frozen=True)
-class _Progress:
+class _Covered:
     """How far a repository has been gone through, and under which rules."""
 
     rules: int
@@ -57,16 +57,16 @@ class ObjectStore:
             self._latest = version, self._catch_up(self._progress())
         return self._folder / "objects" if self._latest[1] else None
 
-    def _progress(self) -> _Progress:
+    def _progress(self) -> _Covered:
         with suppress(FileNotFoundError, TypeError, ValueError):
-            progress = _Progress(**json.loads((self._folder / "progress.json").read_bytes()))
+            progress = _Covered(**json.loads((self._folder / "progress.json").read_bytes()))
             packs = [*self._folder.glob("objects/pack/*.pack")]
             if progress.rules == self._rules and len(packs) < _MOST_PACKS:
                 return progress
         shutil.rmtree(self._folder, ignore_errors=True)
-        return _Progress(self._rules)
+        return _Covered(self._rules)
 
-    def _catch_up(self, done: _Progress) -> bool:
+    def _catch_up(self, done: _Covered) -> bool:
         commits = self._git((), "rev-list", "--no-walk", "--all", "--reflog")
         index = split_paths(run_git(self._checkout, "ls-files", "--stage", "-z"))
         entries = (line.split("\t", 1) for line in index)
@@ -78,7 +78,7 @@ class ObjectStore:
         types = self._git(suspects, "cat-file", "--batch-check=%(objecttype) %(objectname)")
         kept = {line.split()[1] for line in types if line.startswith("blob ")}
         if kept and not done.is_copied and (done.commits or done.staged):
-            return self._catch_up(_Progress(self._rules))
+            return self._catch_up(_Covered(self._rules))
         self._folder.mkdir(parents=True, exist_ok=True)
         if is_copied := done.is_copied or bool(kept):
             new |= self._objects(staged.difference(done.staged), "--no-walk")
@@ -86,7 +86,7 @@ class ObjectStore:
             self._pack([name for name in new if name not in left_out])
             for name in kept:
                 self._write_note(name)
-        progress = _Progress(self._rules, is_copied, commits, sorted(staged))
+        progress = _Covered(self._rules, is_copied, commits, sorted(staged))
         write_atomic(self._folder / "progress.json", json.dumps(vars(progress)).encode())
         return is_copied
 
