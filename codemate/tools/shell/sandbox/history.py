@@ -7,6 +7,7 @@ a short note, so git works as ever, and no command or library finds the content.
 import json
 import os
 import shutil
+import threading
 import zlib
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
@@ -47,15 +48,17 @@ class ObjectStore:
         self._own = own_git_folder(checkout)
         store = run_git(checkout, f"--git-dir={self._own}", "rev-parse", "--git-path", "objects")
         self.store = (checkout / os.fsdecode(store).removesuffix("\n")).resolve()
+        self._updating = threading.Lock()  # An interrupted command leaves its update running.
         self._latest: tuple[object, bool] | None = None
 
     def stand_in(self) -> Path | None:
         """What to show in place of the store; None if that holds nothing kept. Blocks."""
         watched = (self._own / "index", self._own / "HEAD", *self.store.iterdir())
         version = [path.stat().st_mtime_ns for path in watched if path.exists()]
-        if not (self._latest and self._latest[0] == version and self._folder.exists()):
-            self._latest = version, self._catch_up(self._progress())
-        return self._folder / "objects" if self._latest[1] else None
+        with self._updating:
+            if not (self._latest and self._latest[0] == version and self._folder.exists()):
+                self._latest = version, self._catch_up(self._progress())
+            return self._folder / "objects" if self._latest[1] else None
 
     def _progress(self) -> _Covered:
         with suppress(FileNotFoundError, TypeError, ValueError):

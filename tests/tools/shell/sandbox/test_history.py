@@ -50,6 +50,7 @@ async def test_git_works_as_ever_while_the_history_grows(auto, repo):
     write_files(repo, {"a.txt": "two\n", "same.txt": "changed\n"})
     text = await printed(tools, everyday)
     assert all(one in text for one in ("-one\n+two", "-in both\n", "Before any", "With Customers"))
+    assert "sandbox" not in text + await printed(tools, "find . -name '*.txt'; ls -R")
 
     write_files(repo, {"customers/a.csv": "Grace\n"})
     commit_all(repo, "Later")
