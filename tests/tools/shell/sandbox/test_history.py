@@ -75,3 +75,24 @@ async def test_nor_is_it_in_a_submodules(auto, repo, tmp_path):
     line = "git -C lib archive HEAD | tar xO; git --git-dir=.git/modules/customers archive HEAD"
     text = await printed(auto(), f"{line} | tar xO; git status -s")
     assert text.count("In view") == 1 and "Ada" not in text and "A  .gitmodules" in text
+
+
+@pytest.mark.parametrize("kind", ["worktree", "shallow", "partial", "sha256", "no commit"])
+async def test_in_any_kind_of_checkout(auto, repo, tmp_path, kind):
+    files, root = {**IGNORED, "customers/a.csv": "Ada\n", "a.txt": "In view\n"}, tmp_path / "other"
+    write_files(repo, files)
+    commit_all(repo)
+    if kind == "worktree":
+        git(repo, "worktree", "add", "-q", root)
+    elif kind in ("shallow", "partial"):
+        git(repo, "config", "uploadpack.allowFilter", "true")
+        option = "--depth=1" if kind == "shallow" else "--filter=blob:none"
+        git(repo, "clone", "-q", option, repo.as_uri(), root)
+    else:
+        write_files(root, files)
+        git(root, "init", "-q", *(["--object-format=sha256"] if kind == "sha256" else []))
+        git(root, "add", "-A")
+    text = await printed(
+        auto(folder=root), "git cat-file -p :a.txt; git cat-file -p :customers/a.csv"
+    )
+    assert text.startswith("In view\n") and "Left out by" in text and "Ada" not in text
