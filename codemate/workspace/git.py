@@ -1,7 +1,9 @@
 """Runs git commands. The only module that imports GitPython."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, BinaryIO, cast
 
 from codemate.errors import CodemateError
@@ -64,6 +66,14 @@ def run_git(
         name = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
         raise GitError(f"git {name} failed: {reason}.", f"Check `git status` in {folder}.")
     return output
+
+
+def feed_git(folder: Path, lines: Iterable[str], *arguments: str) -> bytes:
+    """As `run_git`, with `lines` on its standard input."""
+    with TemporaryFile() as file:
+        file.writelines(map(os.fsencode, lines))
+        file.seek(0)
+        return run_git(folder, *arguments, stdin=file)
 
 
 def split_paths(output: bytes) -> list[str]:

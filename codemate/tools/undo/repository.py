@@ -2,12 +2,11 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from codemate.tools.undo.state import FileState, FileStep
-from codemate.workspace.git import GitError, run_git, split_paths
+from codemate.workspace.git import GitError, feed_git, run_git, split_paths
 from codemate.workspace.git_inspect import programs_off
 from codemate.workspace.project import Project, own_git_folder
 
@@ -139,10 +138,3 @@ def _index_changes(root: Path, option: str) -> dict[str, list[str]]:
         listed = split_paths(run_git(root, *command, empty_tree, "--"))
     pairs = zip(listed[::2], listed[1::2], strict=True)
     return {path: change.removeprefix(":").split() for change, path in pairs}
-
-
-def feed_git(folder: Path, lines: Iterable[str], *arguments: str) -> bytes:
-    with TemporaryFile() as file:
-        file.writelines(map(os.fsencode, lines))
-        file.seek(0)
-        return run_git(folder, *arguments, stdin=file)

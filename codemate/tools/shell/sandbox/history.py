@@ -15,10 +15,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from codemate.tools.undo.repository import feed_git
 from codemate.workspace.access import LEFT_OUT
 from codemate.workspace.atomic import write_atomic
-from codemate.workspace.git import run_git, split_paths
+from codemate.workspace.git import feed_git, run_git, split_paths
 from codemate.workspace.project import own_git_folder
 
 _MOST_PACKS = 200  # Each update adds one, and git opens them all.
@@ -50,6 +49,10 @@ class ObjectStore:
         self.store = (checkout / os.fsdecode(store).removesuffix("\n")).resolve()
         self._updating = threading.Lock()  # An interrupted command leaves its update running.
         self._latest: tuple[object, bool] | None = None
+
+    @property
+    def is_updating(self) -> bool:
+        return self._updating.locked()
 
     def stand_in(self) -> Path | None:
         """What to show in place of the store; None if that holds nothing kept. Blocks."""

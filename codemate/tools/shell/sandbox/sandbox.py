@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 MAX_FOLDERS = 200_000
 MAX_HIDDEN = 1_000
 _NEARBY_FOLDERS = 400
+_QUIET_SECONDS = 3.0
 _SETUP_SECONDS = 20.0
 _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 _LOCATION_VARIABLE = re.compile(r"(PATH|HOME|_ENV|_PREFIX|_ROOT)$")
@@ -94,17 +95,26 @@ class Sandbox:
         if problem := await self.problem():
             raise problem
         async with self._preparing:
+            explaining = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._explain_wait)
             try:
                 policy = await asyncio.to_thread(self._policy, command, read_only, opened)
                 if sys.platform == "linux":
                     policy = replace(policy, substitutes=await self._substitutes(policy))
             except OSError as error:
                 raise _unprepared(error) from error
+            finally:
+                explaining.cancel()
         return self._executor(replace(policy, piped=piped))
 
     def close(self) -> None:
         if "_scratch" in vars(self):
             self._scratch.cleanup()
+
+    def _explain_wait(self) -> None:
+        if any(store.is_updating for store in [*self._histories.values()]):
+            self._warn(
+                phrase("The sandbox is going through git's history for files that you keep back.")
+            )
 
     # Whether it works
 

@@ -1,9 +1,13 @@
 """What is kept from the model cannot be had from git either."""
 
 import json
+import threading
 
 import pytest
 
+from codemate.engine.events import Inbox
+from codemate.tools.shell.sandbox import sandbox
+from codemate.tools.shell.sandbox.history import ObjectStore
 from tests.support.repos import commit_all, git, write_files
 
 IGNORED = {".codemateignore": "customers/\n"}
@@ -96,3 +100,16 @@ async def test_in_any_kind_of_checkout(auto, repo, tmp_path, kind):
         auto(folder=root), "git cat-file -p :a.txt; git cat-file -p :customers/a.csv"
     )
     assert text.startswith("In view\n") and "Left out by" in text and "Ada" not in text
+
+
+async def test_a_long_pass_through_the_history_is_explained(auto, repo, monkeypatch):
+    write_files(repo, {**IGNORED, "customers/a.csv": "Ada\n"})
+    commit_all(repo)
+    told = threading.Event()
+    catch_up = ObjectStore._catch_up
+    monkeypatch.setattr(ObjectStore, "_catch_up", lambda *given: told.wait(60) and catch_up(*given))
+    monkeypatch.setattr(sandbox, "_QUIET_SECONDS", 0.5)
+    monkeypatch.setattr(Inbox, "warn", lambda _, text: "history" in text and told.set())
+    tools = auto()
+    await printed(tools, "sh -c true")
+    assert told.is_set()
