@@ -22,6 +22,13 @@ def own_process() -> None:
     atexit.register(gc.freeze)  # Or Python's teardown goes through every object several times.
 
 
+def collect_at_exit() -> None:
+    """For other people's code: only a collection flushes a file that a module has left open."""
+    if _owns_process:
+        atexit.unregister(gc.freeze)
+        atexit.register(gc.unfreeze)
+
+
 @contextmanager
 def paused() -> Iterator[None]:
     """Collect nothing meanwhile. Pauses may overlap, in any threads.

@@ -17,6 +17,7 @@ from typing import Any, Generic, TypeVar
 from codemate.agents.api import Agent
 from codemate.agents.tracebacks import describe_error, thread_position
 from codemate.errors import CodemateError
+from codemate.runtime import collector
 from codemate.tools.tool import Tool
 from codemate.workspace.folders import find_paths
 from codemate.workspace.metadata import file_stamp
@@ -98,6 +99,7 @@ class PluginImport(Generic[Provided]):
             )
 
     def _load(self) -> None:
+        collector.collect_at_exit()
         try:
             found = _members(self.plugin.load(), self._kind)
         except BaseException as error:  # Even `sys.exit()` in a plugin is only its own failure.
