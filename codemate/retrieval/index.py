@@ -214,9 +214,14 @@ class Index:
             self._wake.set()
         return snapshot
 
-    def watched_version(self) -> object:
+    @property
+    def is_watched(self) -> bool:
+        """Whether it learns of changes without a scan."""
+        return bool(self._opened_store and self._opened_store.is_watched)
+
+    def watched_version(self) -> tuple[str, int] | None:
         """Changes whenever `git status` might. None unless the files are being watched."""
-        return self._opened_store and self._opened_store.watched_version()
+        return (self.snapshot().manifest.head, self._store.changes) if self.is_watched else None
 
     @property
     def latest(self) -> "Snapshot":

@@ -63,7 +63,8 @@ class IndexStore:
         self._lock = threading.Lock()
         self._seen_files: dict[str, Stamp | None] = {}
         self._watcher = Watcher(project)
-        self._scans = self._changes = 0
+        self._scans = 0
+        self.changes = 0  # The refreshes at which a file or git's index may have changed.
         self._rules_version: int | None = None
 
     def refresh(self, on_progress: OnProgress = lambda done, total: None) -> Snapshot:
@@ -76,12 +77,9 @@ class IndexStore:
                 raise
             return self.snapshot
 
-    def watched_version(self) -> tuple[int, str] | None:
-        """Changes with any file, git's index and the commit. None if that would take a scan."""
-        if not self._watcher.is_watching:
-            return None
-        head = self.refresh().manifest.head
-        return self._changes, head
+    @property
+    def is_watched(self) -> bool:
+        return self._watcher.is_watching
 
     def settle(self) -> None:
         """Make the scans that setting up the watcher takes, so that no search waits for them."""
@@ -111,7 +109,7 @@ class IndexStore:
         if self._reload() or rules.version != self._rules_version:
             touched, self._rules_version = None, rules.version
         if touched is None or touched:
-            self._changes += 1
+            self.changes += 1
         manifest, scan = self.snapshot.manifest, self._scan(rules, touched)
         if scan.changed or len(scan.stamps) != len(manifest.stamps) or scan.head != manifest.head:
             with self._children.locked(self._lock_path):

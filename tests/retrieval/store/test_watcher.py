@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+import threading
 
 import pytest
 
@@ -106,3 +107,14 @@ def test_a_change_to_the_users_own_ignore_file_shows(watched, repo, tmp_path):
         assert paths(watched, "voucher") == ["private.py"]
     rules.write_text("private.py\n")
     assert paths(watched, "voucher") == []
+
+
+def test_a_change_that_the_version_takes_up_still_gets_its_vectors(watched, repo, monkeypatch):
+    filled = threading.Event()
+    monkeypatch.setattr(watched, "_fill", lambda _: filled.set())
+    watched.start()
+    assert filled.wait(30)
+    filled.clear()
+    write_files(repo, {"new.py": NEW})
+    watched.watched_version()
+    assert filled.wait(30)
