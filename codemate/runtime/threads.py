@@ -18,7 +18,7 @@ class LoopThread(threading.Thread):
     def __init__(self, name: str) -> None:
         super().__init__(name=name, daemon=True)
         self.loop = asyncio.new_event_loop()
-        self.loop.set_default_executor(_DaemonExecutor())
+        self.loop.set_default_executor(DaemonExecutor())
         self._stopping = asyncio.Event()
         self.start()
 
@@ -37,7 +37,7 @@ async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Resu
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
-class _DaemonExecutor(ThreadPoolExecutor):
+class DaemonExecutor(ThreadPoolExecutor):
     """An executor whose threads do not hold up the exit.
 
     Python waits at exit for an ordinary pool's threads, even for one that never ends.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from codemate.errors import CodemateError
 from codemate.retrieval.index import Index
+from codemate.runtime.threads import DaemonExecutor
 from codemate.settings.live import LiveSettings
 from codemate.workspace.branch import current_branch
 from codemate.workspace.git_inspect import inspect_git
@@ -36,19 +37,25 @@ class Lookout:
 
     async def look_around(self) -> Surroundings:
         if self._live.project.git_folder:
+            # A git that is given up on must hold up neither the pool nor the exit.
+            looking = asyncio.wrap_future(DaemonExecutor().submit(self._look))
             try:
-                return await asyncio.wait_for(asyncio.to_thread(self._look), _WAIT_SECONDS)
+                return await asyncio.wait_for(looking, _WAIT_SECONDS)
             except (CodemateError, TimeoutError) as error:
                 log.info("The model is not told the state of the tree: %r", error)
         return Surroundings(self._live.started_in)
 
     def _look(self) -> Surroundings:
-        with self._lock:
+        if not self._lock.acquire(timeout=_WAIT_SECONDS):
+            raise TimeoutError
+        try:
             watched = self._index.watched_version()
             version = watched and (watched, current_branch(self._live.project))
             if not (version and self._seen and self._seen[0] == version):
                 self._seen = version, _ask_git(self._live)
             return self._seen[1]
+        finally:
+            self._lock.release()
 
 
 def _ask_git(live: LiveSettings) -> Surroundings:

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 
 import pytest
 
@@ -59,3 +60,19 @@ async def test_in_a_watched_tree_git_is_asked_only_after_a_change(start, repo, m
     (repo / "new.py").unlink()
     git(repo, "reset")
     assert (await look()).uncommitted == ()
+
+
+async def test_a_slow_git_holds_up_neither_other_work_nor_the_exit(start, monkeypatch):
+    asking, has_answered = [], threading.Event()
+
+    def ask_git(live):
+        asking.append(threading.current_thread())
+        has_answered.wait(30)
+
+    monkeypatch.setattr(surroundings, "_ask_git", ask_git)
+    monkeypatch.setattr(surroundings, "_WAIT_SECONDS", 0.01)
+    look = start().checkout.lookout.look_around
+    await asyncio.gather(*(look() for _ in range(40)))
+    await asyncio.wait_for(asyncio.to_thread(int), 10)
+    has_answered.set()
+    assert asking[0].daemon
