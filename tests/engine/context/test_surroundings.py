@@ -76,3 +76,13 @@ async def test_a_slow_git_holds_up_neither_other_work_nor_the_exit(start, monkey
     await asyncio.wait_for(asyncio.to_thread(int), 10)
     has_answered.set()
     assert asking[0].daemon
+
+
+async def test_what_it_was_told_is_withdrawn_when_git_is_too_slow(start, repo, monkeypatch):
+    client = start("1", "2", "3")
+    for seconds in (60, 0, 60):
+        monkeypatch.setattr(surroundings, "_WAIT_SECONDS", seconds)
+        await send(client, "hi")
+    _, second, third = client.session.model.requests
+    assert "may have changed" in second.messages[-1].text
+    assert "with no uncommitted changes" in third.messages[-1].text
