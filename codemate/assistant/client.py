@@ -153,7 +153,7 @@ class Client:
 
     async def expect_message(self) -> None:
         """The user has begun to type, so what the next request will need can be got ready."""
-        if self._context is None:
+        if self._context is None and self.checkout.index.is_watched:  # Or git's answer won't keep.
             await self.checkout.lookout.look_around()
 
     def steer(self, typed: str, attachments: Sequence[Attachment] = ()) -> bool:

@@ -86,3 +86,10 @@ async def test_what_it_was_told_is_withdrawn_when_git_is_too_slow(start, repo, m
     _, second, third = client.session.model.requests
     assert "may have changed" in second.messages[-1].text
     assert "with no uncommitted changes" in third.messages[-1].text
+
+
+async def test_git_is_not_asked_ahead_where_its_answer_would_not_keep(start, monkeypatch):
+    asked = []
+    monkeypatch.setattr(surroundings, "_ask_git", asked.append)
+    await start().expect_message()
+    assert not asked
