@@ -17,6 +17,7 @@ _OTHER_SYNTAX = re.compile(r"\(\?(?:#|[\w-]*(?:x|V1))|\[:")
 # Flags, escapes of several characters, fuzzy matching and verbs: there a letter may not be itself.
 _UNUSUAL = re.compile(r"\(\?[^:=!<P>]|\\[^\WbBdDsSwWAZnt]|\{[^\d,]|\{[\d,]*[^\d,}]|\(\*|\[:")
 _ITSELF = re.compile(r"""[\w "'`~!@#%&=:;,<>/-]|\\[ -/:-@\[-`{-~]""", re.ASCII)
+_CASES_OF_ASCII = "\u0130\u0131\u017f\u212a"  # Without regard to case, these are i, I, s and k.
 
 
 def compile_pattern(pattern: str) -> "regex.Pattern[str]":
@@ -48,7 +49,7 @@ def sieve(pattern: str) -> Callable[[bytes], bool]:
     if rest == pattern:
         needles = [word.encode() for word in words]
         return lambda content: any(map(content.__contains__, needles))
-    needles = [word.lower().encode() for word in words]
+    needles = [word.encode() for word in (*map(str.lower, words), *_CASES_OF_ASCII)]
     return lambda content: any(map(content.lower().__contains__, needles))
 
 

@@ -202,6 +202,11 @@ def test_the_sieve_passes_every_text_that_matches(pattern, data):
         assert sieve(pattern)(text.encode()) or not compiled.search(text)
 
 
+def test_the_sieve_knows_the_other_cases_of_ascii_letters():
+    assert compile_pattern("(?i)istanbul").search("İstanbul")
+    assert sieve("(?i)istanbul")("İstanbul".encode())
+
+
 def test_the_sieve_stops_a_text_without_the_patterns_words():
     may_hold = sieve(r"(?i)def \w+_view\(|class Cart")
     assert may_hold(b"CLASS CART") and may_hold(b"x_view(") and not may_hold(b"def cart(): pass")
