@@ -122,8 +122,10 @@ def _readings(pattern: str, language: str) -> tuple[Any, ...]:
 
     ast-grep reads it only as a whole file, in which `any` is no type and `color: red` a selector.
     """
-    bare, rules = pattern.strip().rstrip(";"), []
-    plain = [{"pattern": pattern}] if _compiles({"rule": {"pattern": pattern}}, language) else []
+    bare = pattern.strip().rstrip(";")
+    rules: list[Any] = []
+    as_given: Any = {"pattern": pattern}
+    plain = [as_given] if _compiles({"rule": as_given}, language) else []
     filled = dict.fromkeys(re.sub(r"\${3}\w*", many, bare) for many in ("x", ""))
     for code, place in product(filled, ("HERE", "HERE;", *_table("places").get(language, ()))):
         sample = re.sub(r"\$[A-Z_][A-Z_\d]*\b", "x", code)
