@@ -6,6 +6,7 @@ a short note, so git works as ever, and no command or library finds the content.
 
 import json
 import os
+import re
 import shutil
 import threading
 import zlib
@@ -28,7 +29,7 @@ _SHA1_DIGITS = 40
 class _Covered:
     """How far a repository has been gone through, and under which rules."""
 
-    rules: int
+    rules: int  # With where a shallow clone's history ends, as a fetch may move that.
     is_copied: bool = False  # Not until a kept file turns up.
     commits: list[str] = field(default_factory=list)  # With all that they lead to.
     staged: list[str] = field(default_factory=list)
@@ -56,7 +57,7 @@ class ObjectStore:
 
     def stand_in(self) -> Path | None:
         """What to show in place of the store; None if that holds nothing kept. Blocks."""
-        watched = (self._own / "index", self._own / "HEAD", *self.store.iterdir())
+        watched = (self._own / "index", *self._own.glob("*HEAD"), *self.store.iterdir())
         version = [path.stat().st_mtime_ns for path in watched if path.exists()]
         with self._updating:
             if not (self._latest and self._latest[0] == version and self._folder.exists()):
@@ -64,27 +65,34 @@ class ObjectStore:
             return self._folder / "objects" if self._latest[1] else None
 
     def _progress(self) -> _Covered:
+        rules = self._rules
+        with suppress(FileNotFoundError):
+            rules = zlib.crc32(self.store.with_name("shallow").read_bytes(), rules)
         with suppress(FileNotFoundError, TypeError, ValueError):
             progress = _Covered(**json.loads((self._folder / "progress.json").read_bytes()))
             packs = [*self._folder.glob("objects/pack/*.pack")]
-            if progress.rules == self._rules and len(packs) < _MOST_PACKS:
+            if progress.rules == rules and len(packs) < _MOST_PACKS:
                 return progress
         shutil.rmtree(self._folder, ignore_errors=True)
-        return _Covered(self._rules)
+        return _Covered(rules)
 
     def _catch_up(self, done: _Covered) -> bool:
-        commits = self._git((), "rev-list", "--no-walk", "--all", "--reflog")
+        # No ref need lead to what FETCH_HEAD, MERGE_HEAD and the like name.
+        heads = "\n".join(file.read_text("latin-1") for file in self._own.glob("*_HEAD"))
+        loose = re.findall(r"(?m)^[\da-f]{40,}", heads)
+        tips = ("--no-walk", "--ignore-missing", "--all", "--reflog", "--stdin")
+        commits = self._git(loose, "rev-list", *tips)
         index = split_paths(run_git(self._checkout, "ls-files", "--stage", "-z"))
         entries = (line.split("\t", 1) for line in index)
         staged = {entry.split()[1] for entry, path in entries if not self._is_kept(path)}
         known = (f"^{commit}" for commit in done.commits)
-        new = self._objects(known, "--all", "--reflog", "--indexed-objects")
+        new = self._objects([*loose, *known], "--all", "--reflog", "--indexed-objects")
         # Git lists content under one of its paths. What a file in view has too is no secret.
         suspects = (name for name in new.keys() - staged if new[name] and self._is_kept(new[name]))
         types = self._git(suspects, "cat-file", "--batch-check=%(objecttype) %(objectname)")
         kept = {line.split()[1] for line in types if line.startswith("blob ")}
         if kept and not done.is_copied and (done.commits or done.staged):
-            return self._catch_up(_Covered(self._rules))
+            return self._catch_up(_Covered(done.rules))
         self._folder.mkdir(parents=True, exist_ok=True)
         if is_copied := done.is_copied or bool(kept):
             new |= self._objects(staged.difference(done.staged), "--no-walk")
@@ -92,7 +100,7 @@ class ObjectStore:
             self._pack([name for name in new if name not in left_out])
             for name in kept:
                 self._write_note(name)
-        progress = _Covered(self._rules, is_copied, commits, sorted(staged))
+        progress = _Covered(done.rules, is_copied, commits, sorted(staged))
         write_atomic(self._folder / "progress.json", json.dumps(vars(progress)).encode())
         return is_copied
 
@@ -108,6 +116,7 @@ class ObjectStore:
             return
         borrower, packs = self._folder / "borrower", self._folder / "objects" / "pack"
         packs.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(borrower, ignore_errors=True)  # With the draft of a run that was killed.
         hashing = [] if len(min(names)) == _SHA1_DIGITS else ["--object-format=sha256"]
         run_git(self._folder, "init", "--bare", "--template=", *hashing, str(borrower))
         (borrower / "objects/info/alternates").write_bytes(os.fsencode(self.store))

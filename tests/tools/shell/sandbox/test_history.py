@@ -102,6 +102,31 @@ async def test_in_any_kind_of_checkout(auto, repo, tmp_path, kind):
     assert text.startswith("In view\n") and "Left out by" in text and "Ada" not in text
 
 
+async def test_what_a_fetch_brings_is_there(auto, repo, tmp_path):
+    write_files(repo, {**IGNORED, "customers/a.csv": "Ada\n"})
+    commit_all(repo, "Old")
+    write_files(repo, {"customers/a.csv": "Grace\n"})
+    commit_all(repo, "Cloned")
+    git(repo, "clone", "-q", "--depth=1", repo.as_uri(), root := tmp_path / "other")
+    tools = auto(folder=root)
+    assert "Old" not in await printed(tools, "git log")
+
+    git(root, "fetch", "-q", "--unshallow")
+    git(repo, "switch", "-qc", "proposal")
+    write_files(repo, {"customers/a.csv": "Hedy\n", "a.txt": "Proposed\n"})
+    commit_all(repo)
+    assert "Old" in await printed(tools, "git log")
+    git(root, "fetch", "-q", "origin", "proposal")
+    text = await printed(tools, "git log -p FETCH_HEAD | cut -c2-")
+    assert "Proposed" in text and not any(name in text for name in ("Ada", "Grace", "Hedy"))
+
+
+async def test_the_notes_are_not_taken_for_damage(auto, repo):
+    write_files(repo, {**IGNORED, "customers/a.csv": "Ada\n"})
+    commit_all(repo)
+    assert "the real repository is not damaged" in await printed(auto(), "git fsck")
+
+
 async def test_a_long_pass_through_the_history_is_explained(auto, repo, monkeypatch):
     write_files(repo, {**IGNORED, "customers/a.csv": "Ada\n"})
     commit_all(repo)
