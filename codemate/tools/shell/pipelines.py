@@ -27,7 +27,12 @@ _COMPOUND = (
 _LEFT_ALONE = {"tail", "jobs", "coproc", "{", "}", "done", "fi", "esac"}
 
 _LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
-_INNER_BASH = re.compile(r"(?:(?:timeout|time|env|nice) .*)?bash (?:-\w+ )*-\w*c")
+# Not after `ssh` or `docker exec`, whose bash has no way to note a failure.
+_INNER_BASH = re.compile(
+    r"(?:(?:timeout|time|env|nice) (?:(?:[-\d]|\w+=)\S* )*)*bash (?:-\w+ )*-\w*c"
+)
+# The shell that gets such a function would lack those of stages.sh.
+_PASSES_FUNCTIONS = re.compile(r"\b(?:export|declare|typeset) -\w*f")
 
 # A command and the pipe that it feeds, or only the line that is given to `bash -c`.
 _Stage = tuple[Node, Node | None]
@@ -38,7 +43,9 @@ def with_failing_stages(line: str) -> str:
     if "|" not in line or Path(posix_shell() or "").stem != "bash":
         return line
     watched = _watched(line)
-    return line if watched == line else f"_line={shlex.quote(watched)}; {_script('pipelines.sh')}"
+    # On one line, so that bash's messages give the line numbers that the model wrote.
+    quoted = shlex.quote(watched).replace("\n", r"'$'\n''")
+    return line if watched == line else f"_line={quoted}; {_script('pipelines.sh')}"
 
 
 def _watched(line: str) -> str:
@@ -46,11 +53,13 @@ def _watched(line: str) -> str:
     tree = syntax_tree(source)
     changes = []  # Each has a start, an end, and what goes between them.
     for node, pipe in [] if tree.has_error else _feeding_stages(tree):
+        if _PASSES_FUNCTIONS.search(line) and _is_in_function(node):
+            continue
         if pipe is None:
             inner = shlex.split(node_text(node))[0]
             if (watched := _watched(inner)) != inner:
                 changes.append((*node.byte_range, shlex.quote(watched).encode()))
-        elif not any(words[0] in _LEFT_ALONE for words in _commands_in(node)):
+        elif not _is_left_alone(node, source[node.start_byte : pipe.start_byte]):
             closing = b" _relay; _judge %d; } |" % _answer(node)
             start, end = node.start_byte, pipe.end_byte
             changes += [(start, start, b"{ "), (end, end, closing)]
@@ -58,6 +67,17 @@ def _watched(line: str) -> str:
     for start, end, text in sorted(changes, reverse=True):
         source = source[:start] + text + source[end:]
     return f"{_script('stages.sh')} {source.decode()}" if changes else line
+
+
+def _is_in_function(node: Node | None) -> bool:
+    return bool(node and (node.type == "function_definition" or _is_in_function(node.parent)))
+
+
+def _is_left_alone(stage: Node, written: bytes) -> bool:
+    """So is a look at what may not be there, as in `ls docs 2>/dev/null`."""
+    programs = {words[0] for words in _commands_in(stage)}
+    only_looks = programs <= {*program_table()["programs"], *program_table()["answering"]}
+    return bool(programs & _LEFT_ALONE or (only_looks and re.search(rb"2> ?/dev/null", written)))
 
 
 def _script(name: str) -> str:
@@ -74,7 +94,7 @@ def _feeding_stages(tree: Node) -> list[_Stage]:
         if token.type in ("|", "|&"):
             pipeline += [(command, token)] if command else []
             command, is_piped = None, True
-        elif token.type == "||":
+        elif token.type in ("||", "&"):  # A server in the background is often killed later.
             pipeline = []
         elif token.type in (*_SIMPLE, *_COMPOUND, "case_item"):
             if not is_piped:
