@@ -18,6 +18,7 @@ from codemate.tools.result import CommandRun, ToolResult
 from codemate.workspace.git import GitError
 from codemate.workspace.git_inspect import branch_tips, commits_beyond
 from codemate.workspace.project import Project
+from codemate.workspace.tree import ignored_among
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,9 @@ class Ledger:
         doubts = []
         if await self.contradicts(conversation, reply.text, promises=was_free):
             doubts.append(CHANGE)
-        files = tuple(sorted({*self._paths, *self._ignored}, key=lambda one: (role_of(one), one)))
+        changed = {*self._paths, *self._ignored}
+        last = await asyncio.to_thread(ignored_among, self._root, changed)
+        files = tuple(sorted(changed, key=lambda one: (one in last, role_of(one), one)))
         commands = tuple(self._commands)
         was_asked = bool(replies) and not self._has_acted and claims.asks_for_change(_typed(turn))
         broken = tuple(finding for found in self._broken.values() for finding in found)
@@ -146,7 +149,7 @@ class Ledger:
             await asyncio.shield(self._assessing)
 
     async def _has_edited(self, ran: CommandRun, stamps: Mapping[str, object]) -> bool:
-        """A file that a command leaves behind unasked, such as a report, is no edit."""
+        """A file that a command leaves behind unasked, such as a report or a build, is no edit."""
         earlier = self._paths
         await self._refresh()
         now = await asyncio.to_thread(_stamps, self._root, stamps)
@@ -157,7 +160,8 @@ class Ledger:
             return bool(new or rewritten)
         named = _named(ran.command)
         edited = {path for path in rewritten if earlier.get(path) != "created" or path in named}
-        return bool(edited) or any(self._paths[path] != "created" or path in named for path in new)
+        edited |= {path for path in new if self._paths[path] != "created" or path in named}
+        return bool(edited - await asyncio.to_thread(ignored_among, self._root, edited - {*named}))
 
     async def _refresh(self, edited: Iterable[str] = ()) -> None:
         try:

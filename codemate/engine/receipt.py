@@ -42,7 +42,7 @@ class Finding:
 class Receipt:
     """What a turn really did, as codemate recorded it."""
 
-    files: tuple[str, ...] = ()  # Source files before tests.
+    files: tuple[str, ...] = ()  # Source files before tests, and ignored ones last.
     commands: tuple[CommandRun, ...] = ()  # Without those that only read.
     ran_after_edit: bool = False
     unfounded: tuple[str, ...] = ()  # What the last reply claims and the record does not show.

@@ -3,14 +3,15 @@
 import logging
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from codemate.errors import CodemateError
-from codemate.workspace.git import GitError, run_git, split_paths
+from codemate.workspace.git import GitError, feed_git, run_git, split_paths
 from codemate.workspace.ignore import Matcher, matcher, read_patterns
 from codemate.workspace.project import Project
 
@@ -51,6 +52,16 @@ def scan_files(project: Project) -> Iterator[tuple[str, os.stat_result]]:
             f"{root} holds over {MAX_FILES:,} files.",
             "Start codemate in one project's folder, or list what is not yours in .gitignore.",
         )
+
+
+def ignored_among(root: Path, paths: Collection[str]) -> set[str]:
+    """Those that git ignores, whether they exist or not. Blocks."""
+    if paths:
+        with suppress(GitError):  # It also fails when there are none, and outside a repository.
+            listed = (f"./{path}\0" for path in paths)  # A leading colon would mean something.
+            found = split_paths(feed_git(root, listed, "check-ignore", "-z", "--stdin"))
+            return {path.removeprefix("./") for path in found}
+    return set()
 
 
 def _scan(root: Path, prefix: str, *, in_git: bool) -> Iterator[tuple[str, os.stat_result]]:

@@ -49,6 +49,15 @@ async def test_the_receipt_says_what_changed_and_what_ran(start, steps, line, ne
     assert (receipt.describe(), receipt.needs_attention) == (line, needs_attention)
 
 
+async def test_what_a_test_run_rebuilds_is_no_edit_and_is_named_last(start, repo):
+    write_files(repo, {".gitignore": "lib/\n*.db\n", "lib/cart.js": "old", "dev.db": "old"})
+    write_files(repo, {"test.sh": "echo new > lib/cart.js; echo new > dev.db"})
+    steps = EDIT, call("run_shell", command="sh test.sh"), "There."
+    receipt = await receipt_of(start(*steps, flags={"mode": "yolo"}))
+    assert receipt.files[0] == "shop/cart.py" and len(receipt.files) == 3
+    assert receipt.ran_after_edit
+
+
 def test_a_failure_that_never_passed_again_comes_first():
     runs = [CommandRun("pytest", 1, last_line="2 failed"), *(CommandRun(n, 0) for n in "abcd")]
     assert Receipt(commands=tuple(runs)).describe() == (

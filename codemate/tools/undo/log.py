@@ -36,6 +36,7 @@ from codemate.tools.undo.state import (
     digest_of,
     examine,
     net_steps,
+    parents,
     unbroken_runs,
 )
 from codemate.tools.undo.store import FILE_NAME, KEPT_DAYS, NoteKind, Phase, UndoStore
@@ -46,6 +47,7 @@ from codemate.workspace.identity import path_digest
 from codemate.workspace.project import Project
 from codemate.workspace.secrets import is_secrets_file
 from codemate.workspace.text import MAX_FILE_BYTES, decode, unify_line_ends
+from codemate.workspace.tree import ignored_among
 
 
 class UndoLog:
@@ -297,16 +299,26 @@ class UndoLog:
         return changes
 
     def contents(self, key: TurnKey, wanted: Callable[[str], bool]) -> Contents:
-        """Each `wanted` file before the turn and as the turn left it. A missing one is empty."""
+        """Each `wanted` file before the turn and as the turn left it. A missing one is empty.
+
+        What a command wrote in an ignored folder is left out: it is mostly a build's output.
+        """
 
         def content(state: FileState | None) -> bytes:
             return self._store.content(state) if state else b""
 
         with self._store.transaction():
-            return {
-                run.path: (content(run.before), content(run.after))
+            runs = [
+                run
                 for run in unbroken_runs(self._store.steps(key))
                 if wanted(run.path) and all(s.kind == "file" for s in (run.before, run.after) if s)
+            ]
+            folders = {f"{up}/" for run in runs if run.watched for up in parents(run.path)}
+            ignored = tuple(ignored_among(self._root, folders))
+            return {
+                run.path: (content(run.before), content(run.after))
+                for run in runs
+                if not (run.watched and run.path.startswith(ignored))
             }
 
     def diffs(self, keys: Sequence[TurnKey]) -> dict[str, str]:

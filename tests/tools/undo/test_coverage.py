@@ -8,8 +8,10 @@ import pytest
 
 from codemate.assistant.housekeeping import tidy
 from codemate.engine.events import Notice, ToolOutput
+from codemate.models.scripted import call
 from codemate.tools.permissions.approval import Decision
 from codemate.tools.undo import snapshot
+from codemate.tools.undo.state import TurnKey
 from codemate.workspace.project import open_project
 from tests.support.changes import RENAME, YOLO, after, files_in, shell
 from tests.support.repos import commit_all, git, write_files
@@ -59,6 +61,18 @@ async def test_so_do_the_files_of_small_ignored_folders(start, repo, tmp_path, i
     assert files_in(root) == before != changed
     await send(client, "/redo")
     assert files_in(root) == changed
+
+
+async def test_what_a_command_built_in_one_is_not_held_against_the_checks(start, repo):
+    write_files(repo, {".gitignore": "lib/\n.env\n", "lib/a.js": "old"})
+    edit = call("write_file", path="lib/edited.js", content="new")
+    build = shell("mkdir lib/deep; echo new | tee lib/a.js lib/deep/b.js .env shop/c.js")
+    client = start(edit, build, "Done.", flags=YOLO)
+    await send(client, "go")
+    conversation = client.session.conversation
+    key = TurnKey(conversation.id, conversation.turns[-1].id)
+    contents = await client.checkout.checkpoints.contents(key, bool)
+    assert sorted(contents) == [".env", "lib/edited.js", "shop/c.js"]
 
 
 async def test_among_many_ignored_files_the_smallest_are_kept(after, repo, monkeypatch):
