@@ -24,6 +24,7 @@ PLACEHOLDER = re.compile(r"\[redacted:[0-9a-f]{8}\]")
 _SHORTEST_KNOWN = 6
 _SHORTEST_PHRASE = 12
 _NAMES_A_SECRET = re.compile(r"(?=.*(?i:pass|secret|token|key))[a-z][\w.-]*")
+_STAND_IN = re.compile(r"[A-Za-z]+[-_]?1234?5?6?")
 _WHOLE_LINE = re.compile(r"""^[ \t]*+["']?([^\n"']{1,200}?)["']?[ \t\r]*+$""", re.MULTILINE)
 
 
@@ -33,6 +34,7 @@ class SecretTable:
     def __init__(self) -> None:
         self._values: dict[str, str] = {}  # By placeholder.
         self._distinct: dict[str, str] = {}  # With the pattern that finds each.
+        self._certain: set[str] = set()
         self._plain: set[str] = set()
         self._settings: set[tuple[str, str]] = set()  # Such as `("password: ", "sunshine")`.
         self._places: dict[str, list[Quoting]] = {}  # The kinds that each value was seen in.
@@ -67,6 +69,8 @@ class SecretTable:
             if len(value) < _SHORTEST_KNOWN:
                 continue
             self.placeholder(value)
+            if certain:
+                self._certain.add(value)
             if certain or _is_mixed(value):
                 self._distinct[value] = re.escape(value)
             elif len(value) >= _SHORTEST_PHRASE and not _NAMES_A_SECRET.fullmatch(value):
@@ -82,7 +86,9 @@ class SecretTable:
         """Mere words count only where they are not part of a name, and a short one only alone."""
         for value, pattern in self._distinct.copy().items():
             if value in text and value not in self.public_names:
-                yield from (found.span() for found in re.finditer(pattern, text))
+                for found in re.finditer(pattern, text):
+                    if value in self._certain or not _is_sample_id(found):
+                        yield found.span()
         for opening, value in () if is_file else self._settings.copy():
             if (line := opening + value) in text:
                 ends = (found.end() for found in re.finditer(rf"{re.escape(line)}(?![\w.(])", text))
@@ -98,6 +104,12 @@ table = SecretTable()
 def unmask(text: str) -> str:
     """`text` with the value of each placeholder that is in the table."""
     return PLACEHOLDER.sub(lambda found: table.value(found[0]) or found[0], text)
+
+
+def _is_sample_id(found: re.Match[str]) -> bool:
+    """Whether it is one like `test123` in a path or a URL. `admin/admin123` is still a login."""
+    before = found.string[max(found.start() - 100, 0) : found.start()]
+    return bool(_STAND_IN.fullmatch(found[0]) and re.search(r"/[^\s/]+/\Z", before))
 
 
 def _is_mixed(value: str) -> bool:

@@ -218,6 +218,7 @@ def test_a_secret_is_known_by_where_it_stands(path, line, secret):
         ("src/UserTest.java", 'user.setPassword("buzhidao");'),
         ("compose.yml", "  secrets:\n    - db\n  depends_on:\n    condition: service_healthy"),
         ("nginx.conf", "proxy_pass backend;"),
+        (".env.dist", "JWT_SECRET_KEY=%kernel.project_dir%/config/jwt/private.pem"),
         ("report.py", r'PASS = "\033[92m"'),
         ("User.php", "'password' => 'required|min:8',"),
         ("", "password: SecretStr\npassword = form.password1"),
@@ -242,6 +243,13 @@ def test_a_masked_value_is_masked_wherever_it_turns_up_and_a_plain_word_only_alo
 def test_a_password_that_is_a_stock_word_or_also_a_name_is_masked_only_in_its_place():
     mask("user: petclinic\npassword: petclinic\ndb_password: postgres", "a.yml")
     assert mask("petclinic\npostgres\n") == "petclinic\npostgres\n"
+
+
+def test_a_stand_in_password_is_left_where_it_is_a_part_of_a_path():
+    mask("password: test123\nsecret: Plover_2024", "a.yml")
+    text = "https://a.org/embed/test123?x=1 /tmp/test123/a admin/{0} redis://:{0}@db /hook/a/{1}"
+    shown = mask(text.format("test123", "Plover_2024"), "a_test.go")
+    assert bare(shown) == text.format("[redacted]", "[redacted]")
 
 
 def test_a_password_of_mere_words_takes_no_name_out_of_the_code(tmp_path):
