@@ -1,6 +1,6 @@
-"""Recognises the caches that tools leave in a project."""
+"""Recognises the caches, logs and build output that tools leave in a project."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 from codemate.workspace.ignore import Matcher, matcher
@@ -8,9 +8,15 @@ from codemate.workspace.ignore import Matcher, matcher
 
 def is_cache(path: str) -> bool:
     """Whether `path` is a cache, or is inside one. A folder's path ends with a slash."""
-    return _matcher()(path)
+    return _matcher("caches.txt")(path)
+
+
+@lru_cache(10_000)
+def is_generated(path: str) -> bool:
+    """Like `is_cache`, and for logs, dependencies and build output too."""
+    return is_cache(path) or _matcher("generated.txt")(path)
 
 
 @cache
-def _matcher() -> Matcher:
-    return matcher(files(__package__).joinpath("caches.txt").read_text("utf-8").splitlines())
+def _matcher(name: str) -> Matcher:
+    return matcher(files(__package__).joinpath(name).read_text("utf-8").splitlines())

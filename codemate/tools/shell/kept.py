@@ -14,6 +14,7 @@ from pathlib import Path
 from codemate.errors import CodemateError
 from codemate.tools.shell.sandbox.survey import Survey, is_installed
 from codemate.workspace.access import LEFT_OUT, AccessRules, access_rules
+from codemate.workspace.caches import is_generated
 from codemate.workspace.patches import patches
 from codemate.workspace.project import Project
 from codemate.workspace.text import printable, read_text
@@ -97,12 +98,13 @@ def _denied_files(root: Path, survey: Survey) -> Iterator[tuple[Path, int]]:
 
 
 def _denied_below(top: Path, root: Path, access: AccessRules) -> Iterator[Path]:
-    """What is installed is denied to save tokens, and would leave no room for the rest."""
+    """What tools make is denied to save tokens, and a log has the very errors that recur."""
     name = top.as_posix().removeprefix(f"{root.as_posix()}/") + ("/" if top.is_dir() else "")
-    if access.read_denial(name) and not is_installed(name):
+    own_name = top.name + ("/" if top.is_dir() else "")
+    if access.read_denial(name) and not (is_installed(name) or is_generated(own_name)):
         yield top
         for folder, _, names in os.walk(top):
-            yield from (Path(folder, one) for one in sorted(names))
+            yield from (Path(folder, one) for one in sorted(names) if not is_generated(one))
 
 
 @lru_cache(maxsize=_MOST_FILES)

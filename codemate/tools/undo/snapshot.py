@@ -8,12 +8,11 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from itertools import accumulate, islice
 from pathlib import Path
 
 from codemate.errors import CodemateError
-from codemate.runtime.resources import data_text
 from codemate.tools.undo.state import (
     FileState,
     FileStep,
@@ -25,9 +24,9 @@ from codemate.tools.undo.state import (
 )
 from codemate.tools.undo.store import UndoStore
 from codemate.workspace.atomic import is_draft
-from codemate.workspace.caches import is_cache
+from codemate.workspace.caches import is_generated
 from codemate.workspace.git import GitError, run_git, split_paths
-from codemate.workspace.ignore import Matcher, matcher, read_patterns
+from codemate.workspace.ignore import matcher, read_patterns
 
 log = logging.getLogger(__name__)
 
@@ -180,7 +179,7 @@ def _walk(
 
 
 def _is_small_folder(root: Path, name: str, skipped: frozenset[str]) -> bool:
-    if _is_generated(name.rpartition("/")[2] + "/"):
+    if is_generated(name.rpartition("/")[2] + "/"):
         return False
     return next(islice(_inside(root, name, skipped), SMALL_FOLDER_ENTRIES, None), None) is None
 
@@ -193,7 +192,7 @@ def _small_files(
         (name[: name.rfind("/") + 1] in opened, status.st_size, name)
         for name, status in ignored.items()
         if status.st_size <= SMALL_FILE_BYTES and not stat.S_ISDIR(status.st_mode)
-        if name not in followed.entries and not _is_generated(name.rpartition("/")[2])
+        if name not in followed.entries and not is_generated(name.rpartition("/")[2])
     )[:MAX_SMALL_FILES]
     totals = [*accumulate(size for _, size, _ in ranked)]
     return [name for *_, name in ranked[: bisect_right(totals, MAX_SMALL_BYTES)]]
@@ -236,19 +235,9 @@ def _inside(
 
 def _ignored_entry(name: str, status: os.stat_result) -> SnapshotEntry:
     is_folder = stat.S_ISDIR(status.st_mode)
-    if _is_generated(name.rpartition("/")[2] + ("/" if is_folder else "")):
+    if is_generated(name.rpartition("/")[2] + ("/" if is_folder else "")):
         return ("ignored", 0, stamp(status), False, _GENERATED)
     return ("ignored", 0, stamp(status), False, _LISTED if is_folder else "")
-
-
-@cache
-def _generated_matcher() -> Matcher:
-    return matcher(data_text(__package__, "generated.txt").splitlines())
-
-
-@lru_cache(2 * MAX_IGNORED_ENTRIES)
-def _is_generated(own_name: str) -> bool:
-    return is_cache(own_name) or _generated_matcher()(own_name)
 
 
 def _listing(folder: str, skipped: frozenset[str]) -> dict[str, os.stat_result]:

@@ -151,6 +151,12 @@ async def test_a_line_that_a_file_in_view_has_too_is_shown(agent, denying):
     assert result.text.startswith("import os\n[Left out by")
 
 
+async def test_an_error_that_a_denied_log_has_too_is_shown(agent, denying):
+    write_files(denying, {"customers/import.log": "ValueError: no rows\n"})
+    result = await agent("yolo")("run_shell", command="printf 'ValueError: no %s' rows")
+    assert result.text.startswith("ValueError: no rows")
+
+
 async def test_nor_is_it_in_the_news_of_a_background_command(agent, denying):
     tools = agent("yolo")
     line = "sleep 1.2; find . -name '*.csv' | xargs cat; echo done"
