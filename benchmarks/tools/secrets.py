@@ -36,12 +36,19 @@ TUNING = (
     *("flipped-aurora/gin-vue-admin", "dockersamples/example-voting-app", "laradock/laradock"),
     *("cookiecutter/cookiecutter-django", "dotnet-architecture/eShopOnWeb", "rack/rack"),
     *("ityouknow/spring-boot-examples", "sahat/hackathon-starter", "YunaiV/SpringBoot-Labs"),
-)
-HELD_OUT = (
     *("gothinkster/django-realworld-example-app", "redmine/redmine"),
     *("miniflux/v2", "brocoders/nestjs-boilerplate"),
     *("macrozheng/mall-swarm", "healthchecks/healthchecks", "dyc87112/SpringBoot-Learning"),
     *("Haxxnet/Compose-Examples", "BookStackApp/BookStack"),
+    *("sissbruecker/linkding", "jhipster/jhipster-sample-app", "gotify/server", "lenve/vhr"),
+    *("wallabag/wallabag", "umami-software/umami", "ChristianLempa/boilerplates"),
+    *("huginn/huginn", "eugenp/REST-With-Spring"),
+)
+HELD_OUT = (
+    *("mealie-recipes/mealie", "go-shiori/shiori", "newbee-ltd/newbee-mall", "koel/koel"),
+    *("thedevs-network/kutt", "spring-petclinic/spring-petclinic-microservices"),
+    *("rubygems/rubygems.org", "LemmyNet/lemmy", "hagopj13/node-express-boilerplate"),
+    "jeecgboot/jimureport",
 )
 
 _NAME = re.compile(r"(?i)(?:password|passwd|passphrase|(?<![a-z])(?:pass|pwd)|secret(?:.?key)?)$")

@@ -55,6 +55,7 @@ _MEMBER = r"""
       | (?P<bare> [^\s,\#][^\s,]*+ ) )
     (?= [ \t\r]*+ (?:$|[,\#]) )
 """
+_DESCRIBES = r"""\b(?:type|description)["']? *[:=]"""  # A field of that name, as a schema does.
 # Each is as long as what it stands for, so that no offset changes.
 _RESPELLED = {
     **dict.fromkeys(("密码", "密碼", "口令", "密钥", "秘钥", "密鑰", "令牌"), "pw"),
@@ -87,7 +88,7 @@ _PAIRED = r"""
       | ["'] (?P<comma> , ) \s{0,40}+ (?:default=)? (?=["'])
       | ["']? (?: :?\ (?:&(?:'static\ )?str|string|\[\]byte) )? \ ?[:=]\ ?
       | \ {1,40}+ )
-    (?= ["'`]? (?P<value> [\w+/.!@#$%^*-]{4,500}+ ={0,2} ) (?! [(\[:] ) )
+    (?= ["'`]? (?P<value> [\w+/.!@#$%^*-]{4,500}+ ={0,2} ) (?! [(\[:] | ["']\ ?: ) )
 """
 _OPEN_KEY_NAME = r"PUB|CACHE|PRIMARY|FOREIGN|SORT|PARTITION|IDEMPOTENCY|GPG|STORAGE|SITE|TEST|ROUT"
 _SECRET_KEY_NAME = (
@@ -107,7 +108,7 @@ _WHOLE_WORD = (
     r"(?:^|[^A-Za-z\d]|(?i:require|master|root|db|admin|store|key|bind|smtp|mail|ftp|user|sql))"
     r"(?i:{})|[a-z]{}"
 )
-_NO_NAME = r"""\? ?["']$|["']/[\w/]*$"""  # A branch of a conditional, or a route.
+_NO_NAME = r"""\? ?["']$|["']/[\w/:]*$"""  # A branch of a conditional, or a route.
 _PHRASE = r"[a-z\d]\S*(?: [a-z\d]\S*){2,7}|(?=.*\d)\w+(?: \w+[!?]?){1,3}"
 _MENTIONS_SECRET = r"(?i)pass|pwd|secret|token|key(?![a-z])|credential"
 _CJK_LABEL = (
@@ -129,7 +130,7 @@ _CONFIGURATION_PATH = r"""
     (?: \.(?:example|sample|template|dist|default|local|prod|j2|erb|tm?pl|in|bak) )? $
 """
 _TRANSLATION_PATH = (
-    r"(?i)(?:^|/)(?:(?:locales?|i18n|l10n|lang(?:uage)?s?|translations?|messages)[/._]"
+    r"(?i)(?:^|/)(?:(?:locales?|i18n|l10n|intl|lang(?:uage)?s?|translations?|messages)[/._]"
     r"|(?:en|zh|ja|ko|de|fr|pt|ru)(?:[-_][a-z]{2,4})?\.\w+$)"
 )
 _MANIFEST_PATH = r"(?:^|/)(?:package|composer)(?:-lock)?\.json$"  # Of scripts and versions.
@@ -203,9 +204,12 @@ def _grouped_credentials(
             depth = len(heading) - len(heading.lstrip())
             outside = compiled(rf"\n(?! {{{depth}}}[ -]) *[^\s#]").search(text, start, end)
             end = outside.start() if outside else end
+        is_schema = compiled(_DESCRIBES).search(text, start, end) and found["word"] == "password"
         for member in compiled(_MEMBER, re.VERBOSE | re.MULTILINE).finditer(text[start:end]):
             group = "quoted" if member["quoted"] else "bare"
             key, are_passwords = member["key"] or "", found["word"] == "passwords"
+            if is_schema and key not in ("default", "value"):
+                continue
             is_login = not are_passwords and re.search("(?i)user|login", key)
             if (is_source and group == "bare") or _ends_in(key, "attributes") or is_login:
                 continue
