@@ -6,7 +6,7 @@ from dataclasses import fields, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from codemate.errors import CodemateError
 from codemate.memory.check import Check, read_check, usable_checks
@@ -143,10 +143,12 @@ class Memories:
         With `caught`, each use was a line that the memory's check found.
         """
         today = date.today().isoformat()
+        folders = {scope: self.path(scope).parent for scope in get_args(Scope)}
+        if not memories and all(today in read_usage(one).days for one in folders.values()):
+            return
         try:
             with self.store.locked():
-                for scope in ("global", "project"):
-                    folder = self.path(scope).parent
+                for scope, folder in folders.items():
                     usage = read_usage(folder)
                     used = [memory.id for memory in memories if memory.scope == scope]
                     if used or today not in usage.days:

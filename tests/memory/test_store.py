@@ -15,6 +15,7 @@ from codemate.memory.learning.pending import waiting
 from codemate.memory.record import Evidence, Memory
 from codemate.memory.store.comments import own_comments
 from codemate.memory.store.toml_format import Contents, parse, render
+from codemate.memory.store.usage import read_usage
 from codemate.memory.transfer.files import import_file
 from tests.support.memories import open_memories, texts, write_memories
 from tests.support.program import COMMAND
@@ -98,14 +99,38 @@ def test_a_rewrite_keeps_the_files_comments(memories, repo):
     changes = [memories.share(memories.add("no raw SQL", "project").memory.id)]
     assert set(COMMENTED.splitlines()) < set(path.read_text().splitlines())
     changes += [memories.edit(cents.id, "prices are in yen"), memories.pin(deploy.id)]
+    changes += [memories.switch_check(deploy.id, on=on) for on in (False, True)]
     assert (
         '# Why: incident 12.\n[[memory]]\nText = "prices are in yen"  # Never' in path.read_text()
     )
     changes += [memories.share(deploy.id, shared=False)]
     assert own_comments(path.read_text()) == own_comments(COMMENTED)
-    assert [change.notes for change in changes] == [()] * 4
+    assert [change.notes for change in changes] == [()] * 6
     stored = {m.text: m.id for m in open_memories(repo).listing() if m.shared}
     assert stored == {"prices are in yen": cents.id, "no raw SQL": changes[0].memory.id}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        '[memory.check]\nlanguage = "py"  # A.\n# B.\n[memory.check.rule]\npattern = "f()"  # C.',
+        'check.language = "py"  # A.\n# B.\ncheck.pattern = "f()"  # C.',
+        'check = { language = "py", pattern = "f()", bad = [\n  # A.\n  "f()",  # B.\n] }  # C.',
+    ],
+)
+def test_switching_a_check_keeps_the_comments_inside_it(memories, repo, check):
+    path = write_memories(memories, "global", f'[[memory]]\ntext = "no f"\n{check}\n')
+    for on in (False, True):
+        assert not memories.switch_check(memories.listing()[0].id, on=on).notes
+        assert own_comments(path.read_text()) == ["# A.", "# B.", "# C."]
+        assert len(open_memories(repo).checks()[0]) == on
+
+
+def test_a_use_with_nothing_to_count_takes_no_lock(memories, monkeypatch):
+    memories.note_use()
+    monkeypatch.setattr(memories.store, "locked", lambda: pytest.fail("It took the lock"))
+    memories.note_use()
+    assert len(read_usage(memories.path("project").parent).days) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from codemate.memory.record import Memory
 from codemate.memory.store.toml_format import HEADER, entry_text, stored_values, value_text
@@ -51,13 +52,27 @@ def _updated(entry: str, old: Memory, new: Memory) -> str:
 
     document = tomlkit.parse(entry)
     (table,) = next(iter(document.values()))
-    before: Mapping[str, object] = stored_values(old)
-    spellings = {key.lower(): key for key in table}
-    for name in before.keys() - stored_values(new).keys():
-        if name in spellings:
-            del table[spellings[name]]
-    for name, value in stored_values(new).items():
-        # What was left out is inferred from the text, and the text may have changed.
-        if name not in spellings or value != before.get(name):
-            table[spellings.get(name, name)] = tomlkit.value(value_text(value))
+    _update(table, stored_values(old), stored_values(new))
     return tomlkit.dumps(document)
+
+
+def _update(table: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
+    """Touches only the values that differ, as a comment goes with the value that it stands in."""
+    import tomlkit
+
+    spellings = {key.lower(): key for key in table} | {key: key for key in table}
+    for name in (old.keys() - new.keys()) & spellings.keys():
+        del table[spellings[name]]
+    for name, value in new.items():
+        key, before = spellings.get(name, name), old.get(name)
+        if isinstance(before, dict) and isinstance(value, dict) and not _is_one_line(table[key]):
+            _update(table[key], before, value)
+        # What was left out is inferred from the text, and the text may have changed.
+        elif key not in table or value != before:
+            table[key] = tomlkit.value(value_text(value))
+
+
+def _is_one_line(item: Any) -> bool:
+    from tomlkit.items import InlineTable
+
+    return isinstance(item, InlineTable) and "\n" not in item.as_string()
