@@ -166,6 +166,16 @@ async def test_an_instruction_for_the_task_in_hand_is_answered_and_not_saved(sta
         "今後は気をつけて",
         "from now on be more careful",
         "いや、うちはもう一方を使う",
+        "no, we use both",
+        "no, we use the one from before",
+        "no, we use the helper I mentioned",
+        "不对，我们用之前的",
+        "いや、うちでは前のやつを使っています",
+        "from now on don't delete those",
+        "from now on ignore the rule about underscores",
+        "以后不用管那条下划线的规则了",
+        "Remember that I haven't committed yet, so don't reset",
+        "记住我还没提交，别重置",
     ],
 )
 async def test_what_cannot_stand_by_itself_is_left_to_the_learner(start, typed):
@@ -189,6 +199,8 @@ async def test_remember_refuses_a_sentence_that_only_points(start, text):
         "my deploy key lives in the vault",
         "我的客户是招商银行",
         "私の担当は決済です",
+        "I have admin rights on the Acme tenant",
+        "我用 8081 端口跑后端",
     ],
 )
 async def test_a_fact_is_not_global_for_being_in_the_first_person(start, text):

@@ -158,6 +158,8 @@ def test_only_a_lasting_correction_is_one(message, found):
         ("コメントは英語", "global", "preference"),
         ("comments in English", "global", "preference"),
         ("comments are stored in Redis", "project", "fact"),
+        ("answers are cached for ten minutes", "project", "fact"),
+        ("I have RSI so keep the commands short", "global", "fact"),
         ("主要有三个模块", "project", "fact"),
         ("构建要十分钟", "project", "fact"),
         ("routes are in app/urls.py, so never edit main.py", "project", "fact"),

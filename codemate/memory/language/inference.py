@@ -16,8 +16,8 @@ def infer_kind(text: str) -> Kind:
     if pattern("directive").search(opening[0] if opening else text):
         return "preference"
     # A style is asked for even without a verb: "comments in English".
-    is_wish = _is_style(text) and not (opening or pattern("about_the_user").search(text))
-    return "preference" if is_wish else "fact"
+    is_claim = opening or pattern("claim").search(text) or pattern("about_the_user").search(text)
+    return "preference" if _is_style(text) and not is_claim else "fact"
 
 
 def stated_scope(text: str) -> Scope | None:
@@ -33,8 +33,10 @@ def infer_scope(text: str) -> Scope:
         return stated
     if pattern("private_thing").search(text):
         return "project"
-    is_personal = _is_style(text) or pattern("about_the_user").search(text)
-    return "global" if is_personal and infer_kind(text) != "todo" else "project"
+    kind = infer_kind(text)
+    is_trait = pattern("about_the_user").search(text) and not pattern("some_thing").search(text)
+    is_personal = is_trait or (_is_style(text) and kind == "preference")
+    return "global" if is_personal and kind != "todo" else "project"
 
 
 def may_be_global(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from codemate.memory.language.inference import infer_kind, infer_scope
 from codemate.memory.language.lexicon import lexicon, pattern
@@ -14,6 +15,7 @@ _LONGEST_MESSAGE, _MOST_LINES = 700, 5
 _LONGEST_CORRECTION = 200
 _ENOUGH_WORDS = 3  # Two Chinese characters count as one.
 _EDGES = " \t\n\u3000:：,，、;；.。!！?？"
+_VERB = re.compile(r"\b[a-z]+ $", re.IGNORECASE)  # The word right before a pronoun.
 _LIST = re.compile(r"(?:[ \t]*\n[ \t]*(?:[-*•・]|\d+[.)、]).*)+")
 
 
@@ -58,7 +60,7 @@ def find_correction(message: str) -> str | None:
     if pattern("question").search(own[start : end + 1]):
         return None
     text = message.strip()[start:end].strip(_EDGES)
-    return text if _names_something(text) and _is_specific(text) else None
+    return text if _names_something(text) and _has_term(text) else None
 
 
 def only_points(text: str) -> bool:
@@ -102,21 +104,27 @@ def _is_specific(text: str) -> bool:
 
     The ways to say nothing cannot be listed, so what nobody asked to save has to show one.
     """
-    telling, known = _telling(text), lexicon()
-    words = [word for word in read_words(text) if word.concept in telling]
+    telling = _telling(text)
+    length = sum(1 if len(w.text) > 1 else 0.5 for w in read_words(text) if w.concept in telling)
+    return _has_term(text) or length >= _ENOUGH_WORDS or infer_scope(text) == "global"
+
+
+def _has_term(text: str) -> bool:
+    """Whether it holds a name or a known term. "We use the usual helper" holds neither."""
+    telling, words = _telling(pattern("vague").sub(" ", text)), read_words(text)
     # Among Chinese characters or kana, a word in Latin letters or katakana is a term.
-    is_named = any(w.literal or (len(w.text) > 1 and not text.isascii()) for w in words)
-    is_listed = not telling.isdisjoint(known.forms.values())
-    is_chosen = bool(read_statement(text).roles & {"~uses", "~called"})
-    is_long = sum(1 if len(word.text) > 1 else 0.5 for word in words) >= _ENOUGH_WORDS
-    return is_named or is_listed or is_chosen or is_long or infer_scope(text) == "global"
+    names = [word for word in words if word.literal or (len(word.text) > 1 and not text.isascii())]
+    # So is what is chosen with no article before it: "we use black".
+    pairs = pairwise(words) if text.isascii() else ()
+    names += [word for verb, word in pairs if verb.concept in ("~uses", "~called")]
+    return not telling.isdisjoint((*(word.concept for word in names), *lexicon().forms.values()))
 
 
 def _points(text: str) -> bool:
-    """A pronoun points outside `text` when nothing before it could be meant."""
+    """A pronoun points outside `text` when nothing before its verb could be meant."""
     own = _mask_quotations(text)
     pronoun = pattern("pronoun").search(own)
-    is_loose = pronoun is not None and not _telling(text[: pronoun.start()])
+    is_loose = pronoun is not None and not _telling(_VERB.sub("", text[: pronoun.start()]))
     return is_loose or bool(pattern("pointer").search(own))
 
 
