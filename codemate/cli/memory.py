@@ -111,7 +111,8 @@ def check(paths: tuple[Path, ...], since: str, *, staged: bool) -> None:
         raise click.UsageError("Give a PATH, or --staged or --since, not both.")
     memories = _open()
     checks, problems = memories.checks()
-    for problem in problems if checks or problems else ["No memory has a check."]:
+    unreadable = memories.store.read()[1]
+    for problem in problems if checks or problems or unreadable else ["No memory has a check."]:
         _say(problem, aside=True)
     wanted = partial(is_covered, checks)
     if paths:
@@ -122,7 +123,7 @@ def check(paths: tuple[Path, ...], since: str, *, staged: bool) -> None:
     found = [one for one in first if all(one in other for other in others)]
     for one in found:
         _say(f"{one.path}:{one.line}: {' '.join(one.memory.text.split())}")
-    _fail_on(memories.store.read()[1])
+    _fail_on(unreadable)
     if found:
         sys.exit(1)
 

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_FILES = 500_000
 # Outside git, nothing says which folders are the user's own work.
-_FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
+FOREIGN_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
 _OWN_HIDDEN_FOLDERS = frozenset({".github", ".gitlab", ".circleci", ".ci"})
 
 
@@ -120,7 +120,7 @@ def _walk(root: Path, prefix: str, rules: tuple[tuple[str, Matcher], ...]) -> It
 
 def is_foreign(folder: os.DirEntry[str]) -> bool:
     return (
-        folder.name in _FOREIGN_FOLDERS
+        folder.name in FOREIGN_FOLDERS
         or (folder.name.startswith(".") and folder.name not in _OWN_HIDDEN_FOLDERS)
         or os.path.exists(os.path.join(folder.path, "pyvenv.cfg"))
     )

@@ -6,9 +6,8 @@ import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryFile
 
-from codemate.workspace.git import GitError, run_git
+from codemate.workspace.git import GitError, feed_git
 from codemate.workspace.project import Project
 from codemate.workspace.tree import scan_files
 
@@ -98,11 +97,8 @@ def _blob_ids(content: bytes) -> set[str]:
 
 
 def _git(root: Path, arguments: Sequence[str], lines: Sequence[str] = ()) -> bytes:
-    with TemporaryFile() as file:
-        file.writelines(os.fsencode(f"{line}\n") for line in lines)
-        file.seek(0)
-        try:
-            return run_git(root, *arguments, stdin=file)
-        except GitError as error:
-            log.info("git cannot say which code is old: %s", error)
-            return b""
+    try:
+        return feed_git(root, (f"{line}\n" for line in lines), *arguments)
+    except GitError as error:
+        log.info("git cannot say which code is old: %s", error)
+        return b""

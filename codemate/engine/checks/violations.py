@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from codemate.memory.record import Memory
 from codemate.tools.files.diffs import differences
 from codemate.workspace.markdown import fenced_blocks
 from codemate.workspace.text import decode, encodable, unify_line_ends
+from codemate.workspace.tree import FOREIGN_FOLDERS
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -63,7 +64,8 @@ def in_files(checks: Checks, files: Mapping[str, tuple[bytes, bytes]]) -> list[V
     for path, (old, new) in texts.items():
         before += _in_file(checks, path, old, range(len(old)))
         after += _in_file(checks, path, new, range(len(new)))
-    return _unlike(_surplus(found, after, before), _surplus(before, before, after))
+    moved = {path for path, (old, new) in texts.items() if not (old and new)}
+    return _unlike(_surplus(found, after, before), _surplus(before, before, after), moved)
 
 
 def _surplus(
@@ -79,14 +81,21 @@ def _surplus(
     return chosen
 
 
-def _unlike(arrived: list[Violation], gone: list[Violation]) -> list[Violation]:
-    """A match that has gone excuses one like it: a rename or a formatter has changed its line."""
+def _unlike(arrived: list[Violation], gone: list[Violation], moved: Set[str]) -> list[Violation]:
+    """A match that has gone excuses one like it: a rename or a formatter has changed its line.
+
+    That holds within a file, and among those that were deleted or created, so may have `moved`.
+    """
+
+    def group(one: Violation) -> tuple[str, str]:
+        return "" if one.path in moved else one.path, one.memory.id
+
     excuses: dict[tuple[str, str], list[str]] = {}
     for one in gone:
-        excuses.setdefault((one.path, one.memory.id), []).append(one.matched)
+        excuses.setdefault(group(one), []).append(one.matched)
     fresh = []
     for one in arrived:
-        own = excuses.get((one.path, one.memory.id), [])
+        own = excuses.get(group(one), [])
         if alike := get_close_matches(one.matched, own[:_MOST_COMPARED], 1, _LIKENESS):
             own.remove(alike[0])
         else:
@@ -139,7 +148,8 @@ def _is_match(node: "SgNode", config: Any) -> bool:
 
 
 def _for_file(checks: Checks, path: str) -> Checks:
-    languages = languages_of(_ending(path))
+    """None for an installed package, which a new project may not have told git to ignore yet."""
+    languages = languages_of(_ending(path)) if FOREIGN_FOLDERS.isdisjoint(path.split("/")) else []
     own = ((memory, check) for memory, check in checks if check.configs.keys() & languages)
     return [(memory, check) for memory, check in own if not check.files or check.files(path)]
 

@@ -16,13 +16,12 @@ from codemate.workspace.access import access_rules
 from codemate.workspace.assistants import FileUse, is_excluded, refusal, shown_name
 from codemate.workspace.project import Project
 from codemate.workspace.text import read_text
-from codemate.workspace.tree import scan_files
+from codemate.workspace.tree import FOREIGN_FOLDERS, scan_files
 
 _MOST_IMPORTS = 100  # For one rules file, with those of its imports.
 _PROSE = ("", ".md", ".mdc", ".markdown", ".txt")
 # An import that names no file is an error only when it cannot be a package or a handle.
 _PLAINLY_A_FILE = re.compile(r"(?:\.\.?|~)/.*|.*\.mdc?", re.IGNORECASE)
-_OTHER_PEOPLES = {"node_modules", "site-packages"}
 
 
 @dataclass
@@ -80,7 +79,7 @@ class RulesReader:
     def _read(self, finder: RulesFinder, folders: Iterable[str]) -> RuleSet:
         loader = _RulesLoader(self._project.root, current(self._settings).rules.exclude)
         loader.passed_over += finder.unreadable
-        wanted = (folder for folder in folders if _OTHER_PEOPLES.isdisjoint(folder.split("/")))
+        wanted = (folder for folder in folders if FOREIGN_FOLDERS.isdisjoint(folder.split("/")))
         files = [file for source in finder.find(wanted) for file in loader.load(source)]
         rules = RuleSet(passed_over=list(dict.fromkeys(loader.passed_over)))
         sent: set[tuple[str, str]] = set()

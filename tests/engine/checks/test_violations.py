@@ -55,6 +55,24 @@ def test_code_that_moved_to_another_file_is_old():
     assert in_files(checks(UTCNOW), files) == []
 
 
+def test_a_match_stays_old_when_its_file_is_renamed_and_its_line_touched_up():
+    touched = OLD.replace("return", "yield").encode()
+    assert in_files(checks(UTCNOW), {"a.py": (OLD.encode(), b""), "b.py": (b"", touched)}) == []
+    mended = {"a.py": (OLD.encode(), b"x = 1"), "b.py": (b"", touched)}
+    assert [one.path for one in in_files(checks(UTCNOW), mended)] == ["b.py"]
+
+
+@pytest.mark.parametrize("folder", ["env/lib/python3.12/site-packages", "web/node_modules/gyp"])
+def test_an_installed_package_is_not_new_code(folder):
+    assert lines(UTCNOW, "", OLD, f"{folder}/a.py") == []
+
+
+@pytest.mark.parametrize("pattern", ["except: $$$", "except:\n    pass"])
+def test_a_clause_is_a_pattern(pattern):
+    code = "try:\n    f()\nexcept OSError:\n    pass\nexcept:\n    pass\n"
+    assert lines({"language": "python", "pattern": pattern}, "", code) == [5]
+
+
 def test_a_match_over_several_lines_counts_only_if_the_new_line_made_it():
     named = {"language": "js", "rule": {"kind": "function_declaration"}}
     assert lines(named, "function f() {\n}\n", "function f() {\n  g()\n}\n", "a.js") == []
