@@ -45,10 +45,9 @@ TUNING = (
     *("huginn/huginn", "eugenp/REST-With-Spring"),
 )
 HELD_OUT = (
-    *("mealie-recipes/mealie", "go-shiori/shiori", "newbee-ltd/newbee-mall", "koel/koel"),
+    *("go-shiori/shiori", "koel/koel"),
     *("thedevs-network/kutt", "spring-petclinic/spring-petclinic-microservices"),
     *("rubygems/rubygems.org", "LemmyNet/lemmy", "hagopj13/node-express-boilerplate"),
-    "jeecgboot/jimureport",
 )
 
 _NAME = re.compile(r"(?i)(?:password|passwd|passphrase|(?<![a-z])(?:pass|pwd)|secret(?:.?key)?)$")

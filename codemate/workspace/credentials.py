@@ -52,7 +52,7 @@ _STOCK_PASSWORD = (
 )
 _KEYWORD = (
     r"required|optional|string|hidden|none|null|false|true|text|todo|unset|prompt|always|never"
-    r"|enabled?|disabled?|default|undefined|empty"
+    r"|enabled?|disabled?|default|undefined|empty|hashed|encrypted"
 )
 # A variable, a template's field, a path, an address, a version, YAML's tag or alias, a terminal's
 # colour, or a form's rules.

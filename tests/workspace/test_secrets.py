@@ -219,6 +219,7 @@ def test_a_secret_is_known_by_where_it_stands(path, line, secret):
         ("src/UserTest.java", 'user.setPassword("buzhidao");'),
         ("compose.yml", "  secrets:\n    - db\n  depends_on:\n    condition: service_healthy"),
         ("nginx.conf", "proxy_pass backend;"),
+        ("User.php", "'password' => 'hashed',"),
         ("pod.json", '{"name": "DB_PASSWORD",\n "valueFrom": {}}'),
         ("routes.rb", 'post "/hooks/:id/:secret" => "hooks#receive"'),
         ("form.yml", "password:\n  type: string\n  needs: database_enabled"),
