@@ -74,9 +74,10 @@ class MemoryChecks:
                 )
             )
         )
-        turn.conversation.add_aside(
-            prompt(__package__, "sent_back", violations=self._listed(found))
-        )
+        # The rules come again at the very end, where a weak model heeds them best.
+        rules = "; ".join(dict.fromkeys(_rule(one) for one in found[:_MOST_TOLD]))
+        told = prompt(__package__, "sent_back", violations=self._listed(found), rules=rules)
+        turn.conversation.add_aside(told)
         return True
 
     async def _checks(self) -> Checks:
@@ -142,7 +143,11 @@ class MemoryChecks:
             place = f"{one.path}:{one.line}" if one.path else f"line {one.line} of your answer"
             is_hidden = one.path and rules.hides(one.path)
             code = "" if is_hidden else f" `{shorten(mask(one.code, one.path), _LINE_WIDTH)}`"
-            lines.append(f"- {place}{code}: {mask(' '.join(one.memory.text.split()))}")
+            lines.append(f"- {place}{code}: {_rule(one)}")
         if more := found[_MOST_TOLD:]:
             lines.append(f"- and {len(more)} more")
         return "\n".join(lines)
+
+
+def _rule(violation: Violation) -> str:
+    return mask(" ".join(violation.memory.text.split()))

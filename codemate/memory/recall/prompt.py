@@ -247,7 +247,7 @@ def _to_repeat(request: str, ranked: Sequence[Ranked]) -> list[Memory]:
     candidates = (one for one in ranked if _is_worth_repeating(one))
     fitting = (one for one in candidates if _may_apply(_languages(one.memory.text), asked))
     preferences = list(islice(fitting, _REPEATED))
-    if preferences and preferences[0].relevant:
+    if preferences and (preferences[0].relevant or asked & _languages(preferences[0].memory.text)):
         preferences = [one for one in preferences if one.score >= _NEARLY * preferences[0].score]
     return [one.memory for one in preferences]
 
@@ -261,7 +261,7 @@ def _is_worth_repeating(one: Ranked) -> bool:
 
 
 def _languages(text: str) -> frozenset[str]:
-    return lexicon().classes["languages"].intersection(concepts(text))
+    return lexicon().classes["languages"].intersection(map(str.lower, concepts(text)))
 
 
 def _may_apply(written_for: Set[str], asked_for: Set[str]) -> bool:

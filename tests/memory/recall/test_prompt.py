@@ -93,10 +93,18 @@ def test_a_small_model_gets_the_preferences_again_after_the_question(memories):
 
 
 def test_a_weak_model_is_reminded_of_the_preference_for_its_language_only(memories):
-    for text in ("name Python functions in camelCase", "use arrow functions", "never use eval"):
+    others = ("name Python functions in camelCase", "keep C# functions short", "never use eval")
+    for text in (*others, "use arrow functions"):
         memories.add(text)
     built = MemoryPromptBuilder(memories).build("a JavaScript function", 900, weak_model=True)
     assert built.reminder == "Your answer must follow this rule: use arrow functions"
+
+
+def test_a_preference_for_the_language_keeps_unrelated_ones_out_of_the_reminder(memories):
+    for text in ("indent C code with tabs", "write tests with pytest", "base images are alpine"):
+        memories.add(text, kind="preference")
+    built = MemoryPromptBuilder(memories).build("a C function for max", 900, weak_model=True)
+    assert built.reminder.endswith("rule: indent C code with tabs")
 
 
 def test_memories_are_listed_oldest_first_and_marked_if_they_bear_on_the_request(memories):
