@@ -18,6 +18,7 @@ from codemate.tools.result import ToolResult
 from codemate.tools.undo.state import Contents
 from codemate.translation import phrase
 from codemate.workspace.access import access_rules
+from codemate.workspace.markdown import fenced_blocks
 from codemate.workspace.secrets import mask
 from codemate.workspace.text import shorten
 
@@ -35,6 +36,7 @@ class MemoryChecks:
         self._told: Counter[tuple[str, str]] = Counter()
         self._commits: list[str] | None = None
         self._brought: dict[str, bytes] = {}  # The old code that a command put at each path.
+        self._in_answer: list[Violation] = []  # It stands until a later reply gives code again.
         self._has_sent_back = False
 
     async def before_command(self) -> None:
@@ -56,11 +58,12 @@ class MemoryChecks:
         """If the turn's files or the code in its last `reply` break a memory, say so, once."""
         turn, checks = self._turn, await self._checks()
         found = await self._in_files(checks)
-        if checks:
+        if checks and await asyncio.to_thread(fenced_blocks, reply):
             sent = turn.conversation.request_messages()
             shown = [message.text for message in sent if message.role != "assistant"]
             written = [one.code for one in found]  # An answer may repeat an edit.
-            found += await asyncio.to_thread(in_answer, checks, reply, shown + written)
+            self._in_answer = await asyncio.to_thread(in_answer, checks, reply, shown + written)
+        found += self._in_answer
         await self._record(found)
         if not found or self._has_sent_back:
             return False
@@ -113,7 +116,8 @@ class MemoryChecks:
         """Of the versions that each file may come from, keep the one that leaves least new."""
         fewest: dict[str, int] = {}
         project = self._memories.project
-        for path, version in earlier_versions(project, self._commits or (), files, paths):
+        known = {**{path: (old, b"") for path, old in self._brought.items()}, **files}
+        for path, version in earlier_versions(project, self._commits or (), known, paths):
             before, after = files[path]
             own = in_files(checks, {path: (before, after)}) if version != after else []
             left = sum(one in own for one in in_files(checks, {path: (version, after)}))

@@ -107,12 +107,25 @@ async def test_only_what_is_then_added_to_a_copy_is_new(start):
     assert broken(await send(client, "go")) == [("a.py", 2, RULE)]
 
 
-async def test_a_code_block_in_an_answer_is_checked(start):
-    wrong = "Like so:\n```python\nx = datetime.utcnow()\n```"
-    client = start(wrong, wrong)
+async def test_what_a_command_brought_stays_old_under_another_name(start, history):
+    commands = ("git switch b", "git mv theirs.py renamed.py")
+    client = start(*(call("run_shell", command=one) for one in commands), "Done.", flags=YOLO)
+    events = await send(client, "go")
+    assert (events.outcome, broken(events)) == ("finished", [])
+
+
+WRONG = "Like so:\n```python\nx = datetime.utcnow()\n```"
+
+
+@pytest.mark.parametrize(
+    ("second", "stands"),
+    [(WRONG, True), ("I keep it.", True), (WRONG.replace("utcnow()", "now(UTC)"), False)],
+)
+async def test_a_code_block_in_an_answer_is_checked(start, second, stands):
+    client = start(WRONG, second)
     events = await send(client, "how do I get the time?")
     assert "line 3 of your answer" in last(client, 1)
-    assert broken(events) == [("answer", 3, RULE)]
+    assert broken(events) == ([("answer", 3, RULE)] if stands else [])
 
 
 async def test_a_wrong_check_is_named_once_and_stops_nothing(start, repo):
