@@ -31,7 +31,7 @@ Work = Callable[[Any, Note], Awaitable[Result]]
 # These differ from run to run, or from one terminal to the next, and the worker needs none of them.
 _LEFT_OUT = re.compile(
     r"(_|PWD|OLDPWD|SHLVL|LINES|COLUMNS|STY|WINDOWID|GPG_TTY|SSH_(TTY|CLIENT|CONNECTION))$"
-    r"|CODEMATE_(?!HOME$)|TERM|TMUX|ITERM_|KITTY_|WEZTERM_|GNOME_TERMINAL_|KONSOLE_|VSCODE_"
+    r"|CODEMATE_(?!HOME$|API_KEY$)|TERM|TMUX|ITERM_|KITTY_|WEZTERM_|GNOME_TERMINAL_|KONSOLE_|VSCODE_"
 )
 _NAMES_A_FILE = re.compile(r"(CERTS?|CERTIFICATE|CERT_DIR|BUNDLE|CREDENTIALS|_FILE|SSL_VERIFY)$")
 
@@ -116,8 +116,10 @@ def _variables() -> dict[str, str]:
 
 
 def _versions(variables: dict[str, str]) -> Iterator[object]:
-    """Of the code and the certificates that a worker reads once."""
+    """Of the code and certificates that a worker reads once, and of the keys that it is sent."""
     from ssl import get_default_verify_paths
+
+    from codemate.models.providers.keys import keys_file
 
     named = (value for name, value in variables.items() if _NAMES_A_FILE.search(name))
     places = [part for value in named for part in value.split(os.pathsep)]
@@ -128,7 +130,7 @@ def _versions(variables: dict[str, str]) -> Iterator[object]:
     for folder, below, names in os.walk(codemate.__path__[0]):  # An editable install changes.
         below[:] = sorted(set(below) - {"__pycache__"})
         paths += [os.path.join(folder, name) for name in sorted(names)]
-    for path in (sys.executable, *paths):
+    for path in (sys.executable, str(keys_file()), *paths):
         with suppress(OSError):
             status = os.stat(path)
             yield path, status.st_ino, status.st_size, status.st_mtime_ns

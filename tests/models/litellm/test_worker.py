@@ -12,7 +12,7 @@ from codemate.errors import CodemateError
 from codemate.models.chat import TextDelta
 from codemate.models.litellm import runtime, worker
 from codemate.models.providers.endpoint import Endpoint
-from codemate.models.providers.keys import ApiKey
+from codemate.models.providers.keys import ApiKey, store_key
 from codemate.settings.schema import Settings
 from tests.support.lingering import workers
 from tests.support.openai_server import OpenAIServer
@@ -60,7 +60,9 @@ def identity():
     return variables, list(worker._versions(variables))
 
 
-@pytest.mark.parametrize("name", ["OPENAI_API_KEY", "AWS_PROFILE", "https_proxy", "ANYTHING_ELSE"])
+@pytest.mark.parametrize(
+    "name", ["OPENAI_API_KEY", "CODEMATE_API_KEY", "AWS_PROFILE", "https_proxy", "ANYTHING_ELSE"]
+)
 def test_any_variable_calls_for_another_worker(monkeypatch, name):
     before = identity()
     monkeypatch.setenv(name, "other")
@@ -81,6 +83,12 @@ def test_so_does_a_certificate_an_edit_of_the_source_or_an_install(tmp_path, mon
     assert before == identity()
     assert before[0]["NODE_EXTRA_CA_CERTS"] == os.path.abspath("company.pem")
     (tmp_path / changed).write_text("new")
+    assert identity() != before
+
+
+def test_so_does_a_pasted_key():
+    before = identity()
+    store_key("openai", "a-key-of-ours")
     assert identity() != before
 
 
