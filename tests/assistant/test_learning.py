@@ -202,6 +202,21 @@ async def test_only_the_users_words_retire_a_rule(start, repo, quote, stays):
     assert (rule.text in texts(client.checkout.memories), learned(client)) == (stays, [])
 
 
+@pytest.mark.parametrize("text", ["Drop it, that rule is gone", "Helpers may have any name"])
+async def test_a_rule_is_retired_when_what_would_take_its_place_is_not_kept(start, repo, text):
+    rule = open_memories(repo).add("prefix private helpers with an underscore").memory
+    typed = "drop it, that rule is gone"
+    client = await teach(start, typed, calling_wrong(rule, typed, ("preference", text, typed, "")))
+    assert (rule.text in texts(client.checkout.memories), learned(client)) == (False, [])
+
+
+async def test_an_exception_for_one_occasion_retires_nothing(start, repo):
+    rule = open_memories(repo).add("prefix private helpers with an underscore").memory
+    typed = "just this once, leave the underscore off"
+    client = await teach(start, typed, calling_wrong(rule, "leave the underscore off"))
+    assert rule.text in texts(client.checkout.memories)
+
+
 async def test_what_is_learned_is_flagged_beside_what_the_user_stated(start, repo):
     stated = open_memories(repo).add("releases go out by hand", "project").memory
     client = start("Noted.", calling_wrong(stated, FLY[2], FLY), "No review.", flags=AUTO)

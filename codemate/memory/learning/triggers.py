@@ -36,7 +36,7 @@ def find_request(message: str) -> RememberRequest | None:
         first = listed or next(iter(_sentences(own, label.end())), None)
         end = first.end() if first else len(message)
         labelled = _request(message, (label.end(), end), (0, end))
-        return None if _points(labelled.text) else labelled
+        return None if points(labelled.text) else labelled
     typed = own.replace("\0", "").strip()
     if len(typed) > _LONGEST_MESSAGE or typed.count("\n") >= _MOST_LINES:
         return None
@@ -63,9 +63,17 @@ def find_correction(message: str) -> str | None:
     return text if _names_something(text) and _has_term(text) else None
 
 
+def points(text: str) -> bool:
+    """A pronoun points outside `text` when nothing before its verb could be meant."""
+    own = _mask_quotations(text)
+    pronoun = pattern("pronoun").search(own)
+    is_loose = pronoun is not None and not _telling(_VERB.sub("", text[: pronoun.start()]))
+    return is_loose or bool(pattern("pointer").search(own))
+
+
 def only_points(text: str) -> bool:
     """Whether nothing is left of `text` without what it points at, as of "don't do that again"."""
-    return _points(text) and not _telling(pattern("vague").sub(" ", text))
+    return points(text) and not _telling(pattern("vague").sub(" ", text))
 
 
 def without_opening(text: str) -> str:
@@ -94,7 +102,7 @@ def _stands_alone(told: RememberRequest, message: str) -> bool:
 
 def _names_something(text: str) -> bool:
     """A sentence can point with no word that does so: "次からはやめて" leaves out what to stop."""
-    if _points(text) or pattern("unnamed").search(text):
+    if points(text) or pattern("unnamed").search(text):
         return False
     return bool(_telling(pattern("vague").sub(" ", text)))
 
@@ -118,14 +126,6 @@ def _has_term(text: str) -> bool:
     pairs = pairwise(words) if text.isascii() else ()
     names += [word for verb, word in pairs if verb.concept in ("~uses", "~called")]
     return not telling.isdisjoint((*(word.concept for word in names), *lexicon().forms.values()))
-
-
-def _points(text: str) -> bool:
-    """A pronoun points outside `text` when nothing before its verb could be meant."""
-    own = _mask_quotations(text)
-    pronoun = pattern("pronoun").search(own)
-    is_loose = pronoun is not None and not _telling(_VERB.sub("", text[: pronoun.start()]))
-    return is_loose or bool(pattern("pointer").search(own))
 
 
 def _telling(text: str) -> set[str]:

@@ -14,7 +14,7 @@ from codemate.memory.language.relation import relate
 from codemate.memory.language.words import telling_terms
 from codemate.memory.learning.extraction import Extraction, Proposal
 from codemate.memory.learning.pending import PendingTurn
-from codemate.memory.learning.triggers import only_points, own_words
+from codemate.memory.learning.triggers import only_points, own_words, points
 from codemate.memory.memories import Memories
 from codemate.memory.record import Change, Memory, Scope, now
 from codemate.memory.store.rejected import proposal_id, write_rejected
@@ -42,7 +42,11 @@ def apply_extraction(
     changes = [*_close_tasks(memories, extraction, turns)]
     doubted = []
     for memory, quote in _shown_wrong(memories, extraction, turns):
-        successors = [one for one in extraction.proposals if _overlap(one.quote, quote)]
+        successors = [
+            one
+            for one in extraction.proposals
+            if _overlap(one.quote, quote) and not _doubt(one, turns)
+        ]
         if successors and (memory.pinned or memory.origin == "explicit"):
             doubted.append((memory, successors[0]))
         else:
@@ -107,6 +111,8 @@ def _doubt(proposal: Proposal, turns: Sequence[PendingTurn]) -> _Doubt | None:
         return _Doubt("its quote is not your words")
     if all(_is_for_once(proposal, found) for found in quoting):
         return _Doubt("it may have been meant for one occasion", is_offered=True)
+    if _quotes(proposal.quote, proposal.text) and points(proposal.text):
+        return _Doubt("it only points at something else", is_offered=True)
     # The user may have only pointed, as with "don't do that again". Then the model chose the words.
     if not (telling_terms(proposal.text) - {"user"}) & telling_terms(proposal.quote):
         return _Doubt("it is the model's reading of what you said", is_offered=True)
@@ -200,7 +206,8 @@ def _shown_wrong(
             quote = quotes[memory.id]
             is_note = memory.topic or (memory.kind == "solution" and memory.origin == "learned")
             is_shown = is_note and not memory.pinned and _work_showing(quote, turns)
-            if is_shown or any(_quotes(_own_words(turn), quote) for turn in turns):
+            quoting = (words for words in map(_own_words, turns) if _quotes(words, quote))
+            if is_shown or not all(_is_for_once(Proposal(quote, quote), one) for one in quoting):
                 yield memory, quote
 
 
