@@ -1,11 +1,13 @@
 """Measures how many of the steps that answer a question about flow `@workspace` sends.
 
-A step is one line inside a function, so a signature alone does not count.
+A step is one line inside a function, so a signature alone does not count. Each question is asked
+in its own words, and with search terms that a model wrote beforehand.
 """
 
 import argparse
 import json
 import shutil
+from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
@@ -26,17 +28,27 @@ def main():
     options = parser.parse_args()
 
     for name in options.sets:
-        steps, text = [], Path(__file__).with_name(f"{name}.jsonl").read_text("utf-8")
+        steps, text = (
+            defaultdict(list),
+            Path(__file__).with_name(f"{name}.jsonl").read_text("utf-8"),
+        )
         for row in map(json.loads, text.splitlines()):
-            root = move_to(row["repo"], row["commit"], options)
-            with closing(open_index(root, options, "minilm")) as index:
-                shutil.rmtree(index.project.cache_folder / "vectors", ignore_errors=True)
-                passages = retrieve.select_code(index, row["query"], WINDOW_TOKENS).passages
-            own = [any(one.holds(*step) for one in passages) for step in row["steps"]]
-            tokens = sum(map(cost, passages))
-            print(f"  {sum(own)} of {len(own)}  {tokens:>6,} tokens  {row['query']}", flush=True)
-            steps += own
-        print(f"{name}: {sum(steps)} of {len(steps)} steps, {sum(steps) / len(steps):.1%}")
+            print(row["query"], flush=True)
+            for label, reply in (("its own words", ""), ("with terms", f"FLOW {row['terms']}")):
+                passages = sent(row, reply, options)
+                own = [any(one.holds(*step) for one in passages) for step in row["steps"]]
+                print(f"  {sum(own)} of {len(own)}, {sum(map(cost, passages)):,} tokens, {label}")
+                steps[label] += own
+        for label, own in steps.items():
+            print(f"{name}, {label}: {sum(own)} of {len(own)} steps, {sum(own) / len(own):.1%}")
+
+
+def sent(row, reply, options):
+    """On a fresh index."""
+    root = move_to(row["repo"], row["commit"], options)
+    with closing(open_index(root, options, "minilm")) as index:
+        shutil.rmtree(index.project.cache_folder / "vectors", ignore_errors=True)
+        return retrieve.select_code(index, row["query"], WINDOW_TOKENS, reply).passages
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 
 from codemate.models.tokens import count_tokens
 from codemate.retrieval.chunking.languages import suffix_of
+from codemate.retrieval.chunking.roles import Role
 from codemate.retrieval.chunking.terms import exact_term
 from codemate.retrieval.extent import without_imports
 from codemate.retrieval.flow.tour import Tour, called_signatures, plan_tour
@@ -17,7 +18,9 @@ from codemate.retrieval.outline import important_files, outline
 from codemate.retrieval.packing import cost, pack
 from codemate.retrieval.passage import Passage
 from codemate.retrieval.questions import subject_of, wants_flow, wants_mechanism, wants_overview
-from codemate.retrieval.ranking.query import is_report, read_query
+from codemate.retrieval.ranking.features import QueryFeatures
+from codemate.retrieval.ranking.query import in_english, is_report, read_query
+from codemate.retrieval.ranking.scoring import top
 from codemate.retrieval.results import SearchResult
 from codemate.retrieval.search import PassageReader, files_under
 from codemate.runtime.resources import prompt
@@ -28,6 +31,8 @@ _QUESTION_TOKENS = 4_800
 _MOST_TOKENS = 12_000  # For a flow or a report.
 _OUTLINE_TOKENS = 400
 _MAIN_OUTLINE_TOKENS = 2_000  # When it is most of what the model has to go by.
+_PAGE_TOKENS = 1_000
+_PAGE_MATCH = 0.6  # Of the score of the best passage of source.
 _BYTES_PER_TOKEN = 5  # Above any real text, so that it rules out no repository that would fit.
 _BEHIND, _FAR_BEHIND = 3.5, 5.5  # In log-odds: 30 and 250 times less likely than the best.
 _FEWEST = 3
@@ -105,6 +110,23 @@ class ContextSelector:
             introduction = [*self._introduction()][:most]
             return pack(self._reader, introduction, min(tokens, _QUESTION_TOKENS))
         return worth_sending(self._reader, self._question, self._found[:most], tokens)
+
+    def page(self, sent: Sequence[Passage], tokens: int) -> list[Passage]:
+        """A section of the docs that matches nearly as well as any code, if it fits beside `sent`.
+
+        Ranking puts source first, though "how do I…" is often answered in the README.
+        """
+        query = in_english(read_query(f"{self._terms} {self._question}"))
+        if self.is_overview or not sent or query.wanted or is_report(query.text):
+            return []
+        snapshot = self._snapshot
+        scores = QueryFeatures(snapshot, query).chunk_scores * self._files[snapshot.chunk_files]
+        floor = _PAGE_MATCH * (scores * (snapshot.chunk_roles == Role.SOURCE)).max()
+        best = top(scores * (snapshot.chunk_roles == Role.DOCS) * (scores >= floor), 1)
+        room = min(tokens - sum(map(cost, sent)), _PAGE_TOKENS)
+        sections = filter(None, map(self._reader.chunk, best.tolist()))
+        paths = {one.path for one in sent}
+        return [one for one in sections if one.path not in paths and cost(one) <= room]
 
     def signatures(self, sent: Sequence[Passage], tokens: int) -> str:
         """Of the functions that the best of `sent` call, if they fit in `tokens` beside it."""

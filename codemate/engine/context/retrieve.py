@@ -200,5 +200,6 @@ def _compose(context: "ContextSelector", tokens: int) -> Retrieved:
     if tour := context.tour(tokens):
         return Retrieved(tuple(tour.passages), f"{outline}\n\n{tour.tree}".strip())
     passages = context.passages(tokens)
+    passages += context.page(passages, tokens)
     signatures = context.signatures(passages, tokens)
     return Retrieved(tuple(passages), f"{outline}\n\n{signatures}".strip())

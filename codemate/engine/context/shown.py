@@ -12,6 +12,8 @@ from codemate.retrieval.passage import Passage
 from codemate.tools.files.view import view_of
 from codemate.workspace.text import digest, file_digest, read_text
 
+_REPEATED_LINES = 5  # Leaving out so few, such as a skeleton's, would only shred what is new.
+
 
 def observe(root: Path, passages: Iterable[Passage]) -> Known:
     """What a model knows once it has been shown `passages`. Blocks on the disk."""
@@ -53,9 +55,18 @@ def unseen(passage: Passage, known: Known) -> Iterator[Passage]:
     if not ranges or len(lines) != passage.end_line - passage.start_line + 1:
         yield passage
         return
-    new = [n for n in passage.line_numbers if not any(first <= n <= last for first, last in ranges)]
-    if filled := [n for n in new if lines[n - passage.start_line].strip()]:
-        yield passage.keeping(n for n in new if filled[0] <= n <= filled[-1])
+
+    def is_new(number: int) -> bool:
+        return not any(first <= number <= last for first, last in ranges)
+
+    def filled(numbers: Iterable[int]) -> list[int]:
+        return [n for n in numbers if lines[n - passage.start_line].strip()]
+
+    if any(map(is_new, filled(passage.line_numbers))):
+        runs = ((new, list(run)) for new, run in groupby(passage.line_numbers, is_new))
+        kept = [n for new, run in runs if new or len(run) <= _REPEATED_LINES for n in run]
+        edges = filled(kept)
+        yield passage.keeping(n for n in kept if edges[0] <= n <= edges[-1])
 
 
 def _lines(passage: Passage) -> list[str]:

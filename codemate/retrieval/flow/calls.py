@@ -44,6 +44,11 @@ class Routine:
     def full_name(self) -> str:
         return f"{self.owner}.{self.name}" if self.owner else self.name
 
+    @property
+    def runs_type(self) -> bool:
+        """Whether it stands for its type, as `__call__` does."""
+        return self.name in word_list("operator_names")
+
 
 @dataclass(frozen=True)
 class CallSite:
@@ -92,8 +97,18 @@ class CallGraph:
         """In the order of their lines."""
         found = list(syntax.references(code, first_line, suffix_of(caller.path)))
         self._look_up(reference.name for reference in found)
-        known = (reference for reference in found if self._named[reference.name])
-        return [call for reference in known for call in self._resolve(reference, caller)]
+        return [call for reference in found for call in self._calls_by(reference, caller)]
+
+    def _calls_by(self, reference: Reference, caller: Routine) -> Iterable[CallSite]:
+        """A variable that is called, such as `line_builder(page)`, holds the type of its name."""
+        if self._named[reference.name]:
+            return self._resolve(reference, caller)
+        words = split_words(reference.name)
+        if not reference.is_call or len(words) < 2:
+            return ()
+        kinds = self.named("".join(map(str.title, words)))
+        runs = [one for kind in kinds for one in self.inside(kind) if one.runs_type]
+        return [CallSite(one, reference.line, 1 / len(runs), reference.name) for one in runs]
 
     def _definitions(self, name: str) -> list[Routine]:
         """The definitions of `name`, which may follow its owner's. Overloads count as one."""

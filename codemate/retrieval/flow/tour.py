@@ -110,7 +110,8 @@ def called_signatures(
 def _signature(graph: CallGraph, routine: Routine) -> str:
     length = signature_length(graph.own_code(routine), routine.name)
     heading = graph.reader.span(routine.path, routine.start, routine.start + length - 1).text
-    return f"{routine.path}: {' '.join(heading.split())}"
+    place = f"{routine.path}, in {routine.owner}" if routine.owner else routine.path
+    return f"{place}: {' '.join(heading.split())}"
 
 
 def _sections(reader: PassageReader, features: QueryFeatures, files: Array) -> Iterator[Passage]:

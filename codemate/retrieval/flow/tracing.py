@@ -8,7 +8,7 @@ import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -35,6 +35,9 @@ _CALLER_SHARE = 0.8
 _STEPS_PER_FILE = 10  # The next counts for half.
 _FULL_LINES = 15  # Of code. A shorter function counts for less.
 _SURE_EDGE = 0.4
+_AS_SURE = 0.9  # Of the strongest call to a function.
+_LEADING_REACH = 0.2
+_FAIR_MATCH = 0.3  # Of the best function's.
 _OTHER_CHOICE = 0.1  # What a branch keeps that is not the default.
 _CHOOSES = re.compile(r"\breturn\b|=")
 # As Python's packaging names the function behind a command: `tool = "package.module:function"`.
@@ -62,11 +65,15 @@ class Tracer:
         self._graph, self._features, self._snapshot = graph, features, graph.snapshot
         self._asked = set(map(term, features.query.words))
         self._scripts = _scripts(graph.reader)
+        is_function = self._snapshot.column("symbol.kind") == SymbolKind.FUNCTION
+        self._allowed = graph.files[self._snapshot.symbol_files] & is_function
+        self._name_matches, self._line_matches = self._matches()
         self._symbol_relevances = self._relevances(found)
         self._relevance = cache(self._relevance_of)
         self._size = cache(self._size_of)
         self._reach = cache(self._reach_from)
         self._edges = cache(self._edges_from)
+        self._named = self._named_functions()
         self._entries = self._choose_entries(through)
 
     def ranked(self, least: float) -> list[Routine]:
@@ -86,10 +93,13 @@ class Tracer:
     def in_order(self, chosen: Sequence[Routine]) -> list[Step]:
         """Each entry point, then depth first what it calls, as the code runs."""
         waiting = set(chosen)
+        # A type goes under a caller that runs it, rather than one that only hands it on.
+        floors: dict[Routine, float] = defaultdict(lambda: _SURE_EDGE)
+        for callee, edge in (item for one in chosen for item in self._edges(one).items()):
+            if callee.runs_type:
+                floors[callee] = max(floors[callee], _AS_SURE * edge)
         callees = {
-            routine: [
-                one for one, strength in self._edges(routine).items() if strength > _SURE_EDGE
-            ]
+            routine: [one for one, edge in self._edges(routine).items() if edge > floors[one]]
             for routine in chosen
         }
 
@@ -103,7 +113,7 @@ class Tracer:
         called = {callee for own in callees.values() for callee in own}
         starts = [*(one for one in self._entries if one in waiting), *chosen]
         starts.sort(key=lambda one: one in called and self._entries.get(one, 0) < 1)
-        if not self._named():  # The reader starts where users do, if that leads to the rest.
+        if not self._named:  # The reader starts where users do, if that leads to the rest.
             doors = [one for one in starts if one.name in self._scripts]
             starts[:0] = [one for one in doors if starts[0] in self._reach(one)][:1]
         return [step for start in starts if start in waiting for step in visit(start, 0)]
@@ -117,17 +127,21 @@ class Tracer:
             scores[routine] = max(own, _CALLER_SHARE * max(onward, default=0))
         return scores
 
+    def _matches(self) -> tuple[Array, Array]:
+        """How well each function's name and its lines match the subject, from 0 to 1."""
+        features, allowed = self._features, self._allowed
+        names = features.symbol_words.total(features.title_weights)
+        lines = features.chunk_title_scores[self._snapshot.symbol_chunks]
+        return relative(names * allowed), relative(lines * allowed)
+
     def _relevances(self, found: Sequence[Passage]) -> Array:
         """From 0 to 1 for each symbol: by its name, its lines and its file."""
-        features, snapshot = self._features, self._snapshot
-        allowed = self._graph.files[snapshot.symbol_files]
-        allowed &= snapshot.column("symbol.kind") == SymbolKind.FUNCTION
+        snapshot, allowed = self._snapshot, self._allowed
+        names, lines = self._name_matches, self._line_matches
         files = relative(importance(snapshot, self._graph.files)) ** 4
         paths = dict.fromkeys(one.path for one in found if one.path in snapshot.numbers)
         for place, path in enumerate(paths):
             files[snapshot.numbers[path]] += 1 / (1 + place / 2)
-        names = relative(features.symbol_words.total(features.title_weights) * allowed)
-        lines = relative(features.chunk_title_scores[snapshot.symbol_chunks] * allowed)
         entry_names = [exact_term(name) for name in word_list("entry_names")]
         is_entry = np.isin(snapshot.column("symbol.term"), entry_names)
         is_script = np.isin(snapshot.column("symbol.term"), [*map(exact_term, self._scripts)])
@@ -147,16 +161,16 @@ class Tracer:
 
     def _choose_entries(self, through: str) -> dict[Routine, float]:
         """Those that the question names, then each that adds most to what is reached already."""
-        graph, entries = self._graph, dict.fromkeys(self._named(), 1.0)
+        graph, entries = self._graph, dict.fromkeys(self._named, 1.0)
         scale = _UNNAMED_SHARE if entries else 1.0
         best = (graph.routine(int(one)) for one in top(self._symbol_relevances, _CANDIDATES))
         candidates = [*dict.fromkeys(graph.overloads(one)[0] for one in best if not one.is_test)]
-        candidates = [one for one in candidates if not self._is_sibling(one)] or candidates
+        main = [one for one in candidates if not (self._is_sibling(one) or self._serves_tests(one))]
+        candidates = main or candidates
         if through:
             candidates = [one for one in candidates if self._leads_into(one, through)]
         if entries:
-            below = {routine for entry in entries for routine in self._reach(entry)}
-            candidates = [one for one in candidates if self._bears_on(one, below)]
+            candidates = [one for one in candidates if self._bears_on_named(one)]
         reached: dict[Routine, float] = defaultdict(float)
         first_gain, added = 0.0, list(entries)
         while len(entries) < _ENTRIES and candidates:
@@ -177,13 +191,22 @@ class Tracer:
         return any(one.path == path and reach > _SURE_EDGE for one, reach in reached)
 
     def _is_sibling(self, candidate: Routine) -> bool:
-        """Whether it is for another case: `CsvReader`, where "pdf" and `PdfReader` are meant."""
+        """Whether it is for another case: `CsvReader`, where `PdfReader` is meant or is usual."""
         *case, kind = split_words(candidate.owner) or [""]
         asked = self._features.query.words
         if not case or not self._asked.isdisjoint(map(term, case)):
             return False
+        others = self._graph.named(candidate.name) if candidate.runs_type else []
+        alike = [one for one in others if split_words(one.owner)[1:][-1:] == [kind]]
+        if max(alike, key=self._odds_as_choice, default=candidate).owner != candidate.owner:
+            return True
         forms = (form for word in asked for form in (word.title(), word.upper()))
         return any(self._graph.named(form + kind.title()) for form in forms)
+
+    def _serves_tests(self, candidate: Routine) -> bool:
+        """A library's test client runs the whole path too, but users do not come in by it."""
+        test = term("test")
+        return test not in self._asked and test in map(term, split_words(candidate.path))
 
     def _is_other_door(self, candidate: Routine, entry: Routine) -> bool:
         """Whether it is only another way into the heart of the path from `entry`."""
@@ -196,11 +219,11 @@ class Tracer:
         heart = max(below, key=lambda one: path[one] * self._relevance(one), default=None)
         return heart is not None and own.get(heart, 0) > _SURE_EDGE
 
-    def _bears_on(self, candidate: Routine, path: Set[Routine]) -> bool:
-        """Whether it leads into `path`, or has a word of the question."""
-        chunk = self._snapshot.symbol_chunks[candidate.symbol]
-        is_matched = self._features.chunk_title_scores[chunk] > 0
-        return bool(is_matched) or not path.isdisjoint(self._reach(candidate))
+    def _bears_on_named(self, candidate: Routine) -> bool:
+        """Whether it matches the question, or leads to a function that the question names."""
+        symbol, reach = candidate.symbol, self._reach(candidate)
+        is_matched = max(self._name_matches[symbol], self._line_matches[symbol]) >= _FAIR_MATCH
+        return bool(is_matched) or any(reach.get(one, 0) > _LEADING_REACH for one in self._named)
 
     def _gain(self, entry: Routine, reached: Mapping[Routine, float]) -> float:
         gain = sum(
@@ -209,7 +232,7 @@ class Tracer:
         )
         return gain * math.sqrt(1.0 if entry.name in self._scripts else self._relevance(entry))
 
-    def _named(self) -> list[Routine]:
+    def _named_functions(self) -> list[Routine]:
         """The functions that the question names, by their owner too if it says which."""
         graph, names = self._graph, self._features.query.names
         sure = [name for name, certainty in names.items() if certainty == 1]
@@ -253,8 +276,11 @@ class Tracer:
             # Of an interface's implementations, the question is about the relevant ones.
             leanings = [call.chance * (0.02 + self._relevance(call.callee)) for call in calls]
             scale = min(sum(call.chance for call in calls), 1) / sum(leanings)
+            named = {call.callee for call in calls}.intersection(self._named)
             for call, leaning in zip(calls, leanings, strict=True):
                 decay = 0.97 if len(sites) == 1 else self._decay(call.callee)
+                if named and call.callee not in named:
+                    decay *= _OTHER_CHOICE
                 edges[call.callee] = max(
                     edges.get(call.callee, 0), (leaning * scale) ** 0.5 * decay
                 )
@@ -263,21 +289,19 @@ class Tracer:
         return edges
 
     def _other_choices(self, routine: Routine) -> set[Routine]:
-        """Where branches differ only in the type that they choose, all but the likeliest.
-
-        That is the one which the question is about, or else the one which most files use.
-        """
+        """Where branches differ only in the type that they choose, all but the likeliest."""
         code, choices = self._graph.code(routine.path), defaultdict(list)
         for call in self._graph.calls(routine):
             line = "".join(code[call.line - 1 : call.line]).strip()
             if call.name == call.callee.owner and _CHOOSES.search(line):
                 choices[line.replace(call.name, ""), call.callee.name].append(call.callee)
-
-        def odds(callee: Routine) -> tuple[int, int]:
-            named = len(self._asked.intersection(map(term, split_words(callee.owner))))
-            return named, self._users(callee.owner)
-
+        odds = self._odds_as_choice
         return {one for own in choices.values() for one in set(own) - {max(own, key=odds)}}
+
+    def _odds_as_choice(self, method: Routine) -> tuple[int, int]:
+        """The likeliest type is the one which the question is about, or which most files use."""
+        named = len(self._asked.intersection(map(term, split_words(method.owner))))
+        return named, self._users(method.owner)
 
     def _users(self, name: str) -> int:
         terms = np.array([exact_term(name)], np.uint32)
@@ -291,9 +315,12 @@ class Tracer:
         return decay * _ASIDE_SHARE if is_aside else decay
 
     def _substance(self, routine: Routine) -> float:
-        """Little for an accessor, a leaf, or a helper that the whole project uses."""
-        if routine in self._entries or routine.name in word_list("operator_names"):
+        """None for a setting; little for an accessor, a leaf, or a helper that everything uses."""
+        if routine in self._entries or routine.runs_type:
             return 1.0
+        is_table = routine.name.isupper() or bool(self._edges(routine))
+        if routine.kind == SymbolKind.VALUE and not is_table:
+            return 0.0
         name = np.array([exact_term(routine.name)], np.uint32)
         users = self._users(routine.name)
         definers = max(int(self._snapshot.frequencies("defines", name)[0]), 1)

@@ -114,6 +114,53 @@ def test_a_flow_starts_at_the_installed_command_and_leaves_out_its_siblings(inde
     assert not {"convert_pdf_upload", "SlideReader.__call__"} & set(steps)
 
 
+def callables(*kinds):
+    return {
+        f"{kind.lower()}.py": f"class {kind}:\n    def __call__(self, page):\n        go(page)\n"
+        for kind in kinds
+    }
+
+
+def test_a_type_is_a_step_where_it_is_run_and_not_where_it_is_handed_on(index_of):
+    files = callables("LineBuilder", "LayoutBuilder") | {
+        "z.py": "def convert(page):\n    lines = resolve(LineBuilder)\n"
+        "    layout = resolve(LayoutBuilder)\n    build_page(page, layout, lines)\n",
+        "page.py": "def build_page(page, layout_builder, line_builder):\n"
+        "    layout_builder(page)\n    line_builder(page)\n",
+    }
+    outline = select_code(index_of(files), "Trace `convert`", 9_000).outline
+    assert outline.endswith(" build_page\n  LayoutBuilder.__call__\n  LineBuilder.__call__")
+
+
+def test_of_types_alike_the_one_that_most_files_use_is_the_way_in(index_of):
+    files = callables("PdfConverter", "FormConverter") | {
+        "go.py": "def go(page):\n    draw(page)\n",
+        "defaults.py": "CONVERTER = PdfConverter\n",
+    }
+    files["formconverter.py"] += "        draw(page)\n" * 15
+    outline = select_code(index_of(files), "How does a page flow through?", 9_000).outline
+    assert "PdfConverter.__call__" in outline
+    assert "FormConverter.__call__" not in outline
+
+
+def test_a_test_client_is_no_way_in_unless_it_is_asked_about(index_of):
+    body = "    handle_request(request)\n" * 15
+    index = index_of(
+        {
+            "web/server.py": "def handle_request(request):\n    answer(request)\n",
+            "web/testing.py": f"def send_request(request):\n{body}",
+        }
+    )
+    assert names(select_code(index, "How does a request flow?", 9_000)) == ["handle_request"]
+    assert "send_request" in names(select_code(index, "How does a test request flow?", 9_000))
+
+
+def test_a_setting_is_no_step(index_of):
+    setting = "batch_size: Annotated[\n    int,\n    'Pages at once.',\n] = 4\n\n\n"
+    files = {"z.py": f"{setting}def convert(page):\n    return go(page, batch_size)\n"}
+    assert names(select_code(index_of(files), "Trace `convert`", 9_000)) == ["convert"]
+
+
 def test_a_mechanism_is_followed_only_through_the_file_that_was_found(index_of):
     body = "    scan.build(document)\n" * 15
     stray = {"papyrus/slides.py": f"def handle_scan_document(scan):\n{body}"}
@@ -168,6 +215,20 @@ def test_a_passage_brings_the_signatures_of_what_it_calls(index_of):
     sent = select_code(index_of(files), "refund", 9_000)
     assert sent.passages[0].symbol == "refund"
     assert sent.outline.endswith("books.py: def book_entry( item, sign, ):")
+
+
+def test_the_section_of_the_docs_that_matches_goes_after_the_code(index_of):
+    index = index_of(
+        {
+            "claude.py": "class ClaudeService:\n    claude_key = ''\n",
+            **{f"claude{n}.py": f"def claude_service_{n}():\n    pass\n" for n in range(4)},
+            "cart.py": "def add_to_cart(item):\n    pass\n",
+            "README.md": "# Install\n\nUse pip.\n\n# Services\n\nPass `--service ClaudeService`.\n",
+        }
+    )
+    sent = select_code(index, "how do I use the ClaudeService?", 9_000).passages
+    assert (sent[0].path, sent[-1].symbol) == ("claude.py", "Services")
+    assert [one.path for one in select_code(index, "add_to_cart", 9_000).passages] == ["cart.py"]
 
 
 def test_a_question_about_flow_in_a_project_without_functions_gets_passages(index_of):
