@@ -58,11 +58,12 @@ class MemoryChecks:
         """If the turn's files or the code in its last `reply` break a memory, say so, once."""
         turn, checks = self._turn, await self._checks()
         found = await self._in_files(checks)
-        if checks and await asyncio.to_thread(fenced_blocks, reply):
+        blocks = await asyncio.to_thread(fenced_blocks, reply) if checks else []
+        if blocks:
             sent = turn.conversation.request_messages()
             shown = [message.text for message in sent if message.role != "assistant"]
             written = [one.code for one in found]  # An answer may repeat an edit.
-            self._in_answer = await asyncio.to_thread(in_answer, checks, reply, shown + written)
+            self._in_answer = await asyncio.to_thread(in_answer, checks, blocks, shown + written)
         found += self._in_answer
         await self._record(found)
         if not found or self._has_sent_back:

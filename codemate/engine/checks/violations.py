@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from codemate.memory.check import Check, languages_of, syntax_tree
 from codemate.memory.record import Memory
 from codemate.tools.files.diffs import differences
-from codemate.workspace.markdown import fenced_blocks
+from codemate.workspace.markdown import FencedBlock
 from codemate.workspace.text import decode, encodable, unify_line_ends
 from codemate.workspace.tree import FOREIGN_FOLDERS
 
@@ -103,11 +103,13 @@ def _unlike(arrived: list[Violation], gone: list[Violation], moved: Set[str]) ->
     return fresh
 
 
-def in_answer(checks: Checks, answer: str, shown: Iterable[str]) -> list[Violation]:
-    """In its code blocks. A line that the model was `shown` is a quotation of old code."""
-    found = []
-    for block in fenced_blocks(encodable(answer)):
-        lines, anywhere = block.code.split("\n"), [pair for pair in checks if not pair[1].files]
+def in_answer(
+    checks: Checks, blocks: Iterable[FencedBlock], shown: Iterable[str]
+) -> list[Violation]:
+    """A line that the model was `shown` is a quotation of old code."""
+    found, anywhere = [], [(memory, check) for memory, check in checks if not check.files]
+    for block in blocks:
+        lines = encodable(block.code).split("\n")
         for memory, row, _ in _search(anywhere, block.language, lines, range(len(lines))):
             found.append(Violation(memory, "", block.line + row, lines[row].strip()))
     if not found:

@@ -5,6 +5,7 @@ from codemate.errors import CodemateError
 from codemate.memory.check import read_check, syntax_tree
 from codemate.memory.record import Memory
 from codemate.runtime.resources import data_table
+from codemate.workspace.markdown import fenced_blocks
 
 UTCNOW = {"language": "python", "pattern": "$X.utcnow()"}
 FAR = {"kind": "call", "stopBy": "end"}
@@ -128,7 +129,7 @@ def test_files_narrow_a_check():
 def test_an_answer_is_checked_in_its_code_blocks_but_not_where_it_quotes():
     answer = "Not dt.utcnow():\n\n```py\nx = dt.utcnow()\n    return datetime.utcnow()\n```\n"
     shown = ["2|     return datetime.utcnow()"]
-    assert [one.line for one in in_answer(checks(UTCNOW), answer, shown)] == [4]
+    assert [one.line for one in in_answer(checks(UTCNOW), fenced_blocks(answer), shown)] == [4]
 
 
 @pytest.mark.parametrize(
