@@ -134,7 +134,7 @@ class Receipt:
                 "{path}:{line} is still broken ({source}): {text}",
                 path=one.path,
                 line=one.line,
-                source=one.source,
+                source=phrase("memory") if one.source == "memory" else one.source,
                 text=text,
             )
         if unnamed:

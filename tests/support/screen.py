@@ -80,6 +80,7 @@ class Driver:
     async def click(self, text):
         """Click the last place where `text` shows."""
         await self.sees(text)
+        await self.pilot.pause()  # Or it may move before the click arrives.
         y, line = [(y, line) for y, line in enumerate(self.lines) if text in line][-1]
         await self.pilot.click(offset=(cell_len(line[: line.rindex(text)]), y))
 

@@ -1,10 +1,10 @@
 """The built-in agents' prompts: one Markdown file each, beside this one."""
 
+from pathlib import Path
 from string import Template
-
-from codemate.runtime.resources import data_text
 
 
 def prompt(name: str, /, **values: object) -> str:
     """`NAME.md`, with each `$placeholder` filled in."""
-    return Template(data_text(__name__, f"{name}.md")).substitute(values).strip()
+    text = Path(__file__).with_name(f"{name}.md").read_text("utf-8")
+    return Template(text).substitute(values).strip()
