@@ -10,7 +10,7 @@ from statistics import fmean
 TUNING_SETS = ("short", "short-more", "questions", "issues")
 # Model-labelled, and never fitted on: questions in other words than the code's, and requests for
 # tests, docs and configuration.
-OWN_SETS = ("paraphrases", "roles")
+OWN_SETS = ("paraphrases", "roles", "roles-more")
 # Model-labelled questions of someone who does not know the code, each in three languages, and once
 # more after the search terms that a model wrote for it. A third are kept aside and never fitted on.
 PLAIN_FORMS = ("en", "zh", "ja", "terms")

@@ -1,6 +1,7 @@
 """Times search on Django and on ten times Django, beside semble. Run it on an idle machine."""
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -14,6 +15,7 @@ from statistics import median
 import numpy as np
 import psutil
 
+import codemate
 from benchmarks.repositories import add_clones_option
 from benchmarks.retrieval.checkouts import move_to, open_index
 from benchmarks.retrieval.peer import add_peer_option, peer_environment
@@ -55,13 +57,13 @@ def main():
     parser.add_argument("--small", action="store_true", help="leave out ten times Django")
     options = parser.parse_args()
 
+    compileall.compile_dir(codemate.__path__[0], quiet=1)  # As pip has done for semble.
     django = move_to(*DJANGO, options)
     if options.semble:
         cache = options.work.resolve() / "semble-speed"
-        shutil.rmtree(cache, ignore_errors=True)
         command = [options.semble / "bin/semble", "search", QUERIES[0], django]
         environment = peer_environment(options, cache)
-        show("Django, semble", "no index to first result", run(command, environment))
+        show("Django, semble", "no index to first result", typical(command, environment, cache))
         show("Django, semble", "one process, warm", typical(command, environment))
     measure("Django", django, options)
     if not options.small:
@@ -75,8 +77,7 @@ def measure(label, root, options):
         cache, setting = index.project.cache_folder, "CODEMATE_RETRIEVAL_EMBEDDING_MODEL"
         command = [sys.executable, "-P", "-m", "codemate", "-C", root, "search", QUERIES[0]]
         keywords, default = os.environ | {setting: "none"}, os.environ | {setting: "minilm"}
-        shutil.rmtree(cache, ignore_errors=True)
-        show(label, "no index to first result", run(command, default))
+        show(label, "no index to first result", typical(command, default, forget=cache))
         show(label, "one process, warm, keywords", typical(command, keywords))
         command = [*command[:-1], VAGUE]
         fresh = typical(command, default, forget=cache / "vectors")

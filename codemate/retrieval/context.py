@@ -35,6 +35,7 @@ _PAGE_TOKENS = 1_000
 _PAGE_MATCH = 0.6  # Of the score of the best passage of source.
 _BYTES_PER_TOKEN = 5  # Above any real text, so that it rules out no repository that would fit.
 _BEHIND, _FAR_BEHIND = 3.5, 5.5  # In log-odds: 30 and 250 times less likely than the best.
+_BEHIND_IN_REPORT = 7.0  # Its long text spreads the scores wider.
 _FEWEST = 3
 _SURE_RELEVANCE = 0.75
 _OWN_SUBJECT_WORDS = 3
@@ -203,7 +204,7 @@ def worth_sending(
     """The best passages, down to where their chance falls off or `tokens` run out."""
     ranked = without_imports(reader, question, ranked)
     if "\n" in question.strip() or is_report(question):
-        return pack(reader, _close(ranked, _FAR_BEHIND), min(tokens, _MOST_TOKENS))
+        return pack(reader, _close(ranked, _BEHIND_IN_REPORT), min(tokens, _MOST_TOKENS))
     # So small a budget would otherwise go to the first file alone.
     chosen = [*ranked[:_FEWEST], *_leaders(ranked), *_close(ranked, _BEHIND), *_of_best(ranked)]
     return pack(reader, list(dict.fromkeys(chosen)), min(tokens, _QUESTION_TOKENS))

@@ -76,7 +76,7 @@ def read_query(text: str, wanted: frozenset[Role] = frozenset()) -> Query:
     title = text.partition("\n")[0][:_MAX_TITLE]
     wanted |= {role for role, asks in _requests().items() if asks.search(title)}
     if wanted and text == title:
-        text = title = _without_kinds(title)
+        text = title = _without_kinds(title, wanted)
     words, title_words = content_words(text), content_words(title)
     counts = _count_terms(text, words)
     asked = np.fromiter(counts, np.uint32)[:_MAX_TERMS]
@@ -149,9 +149,10 @@ def looks_like_code(name: str) -> bool:
     return bool(re.search(r"[a-z\d][A-Z]|[A-Z]{2}[a-z]{2}|_|\w\w(?:\.|::|#|->)\w|\w\.\w\w", name))
 
 
-def _without_kinds(title: str) -> str:
+def _without_kinds(title: str, wanted: frozenset[Role]) -> str:
     """In "examples of the cart", every candidate is an example, so only the cart counts."""
-    kinds = "|".join(table("words")["kinds"].split())
+    named = (table("words")["kinds"].get(role.name.lower(), "") for role in wanted)
+    kinds = "|".join(" ".join(named).split())
     subject = re.sub(rf"(?<![\w./-])(?:{kinds})(?![\w/-]|\.\w)", "", title, flags=re.IGNORECASE)
     return title if all(map(is_stop_word, content_words(subject))) else subject.strip()
 

@@ -76,6 +76,22 @@ def test_a_files_opening_comes_first_only_when_it_is_asked_about(index_of, query
     assert index_of({"till.py": text}).search(query)[0].symbol == symbol
 
 
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("ruff configuration", "pyproject.toml"),
+        ("where does CI run ruff?", ".github/workflows/lint.yml"),
+        ("tests for configuration", "tests/test_configuration.py"),
+    ],
+)
+def test_only_the_kind_of_file_that_is_asked_for_leaves_the_subject(index_of, query, first):
+    files = {
+        ".github/workflows/lint.yml": "name: ruff\nsteps:\n  - run: ruff check\n",
+        "tests/test_configuration.py": "def check_it():\n    load(configuration)\n",
+    }
+    assert paths(index_of(PROJECT | files), query)[0] == first
+
+
 def test_a_dotted_name_finds_the_method_not_its_class(app):
     assert app.search("RetryPolicy.backoff")[0].symbol == "RetryPolicy.backoff"
 

@@ -1,5 +1,7 @@
 """Signals from the kind of file. A penalty gives way when the query asks for that kind."""
 
+import re
+
 import numpy as np
 
 from codemate.retrieval.chunking.languages import SymbolKind
@@ -7,18 +9,23 @@ from codemate.retrieval.chunking.roles import Role, is_code
 from codemate.retrieval.ranking.candidates import PACKAGE_FILES, Candidates
 from codemate.retrieval.ranking.scoring import relative
 from codemate.retrieval.store.arrays import Array
+from codemate.retrieval.tables import table
 
 _SMALL_SHARE = 0.09
+_AUTOMATION_SHARE = 0.7  # CI and hooks name every tool that they run, and set up none.
 _MANIFESTS = frozenset({"pyproject", "package", "Cargo", "go", "pom", "composer", "Gemfile"})
 
 
 def asked_for(pool: Candidates) -> Array:
     """it is the kind of file that the query asks for"""
     roles = pool.features.roles[pool.files]
-    is_asked = np.isin(roles, list(pool.query.wanted))
-    for row in np.flatnonzero(is_asked & (roles == Role.DOCS)):
-        is_asked[row] = not is_code(pool.paths[row])  # A sample among the docs is no page.
-    return is_asked
+    values = np.isin(roles, list(pool.query.wanted)).astype(float)
+    for row in np.flatnonzero(values):
+        if roles[row] == Role.DOCS and is_code(pool.paths[row]):
+            values[row] = 0  # A sample among the docs is no page.
+        elif roles[row] == Role.CONFIG and _is_automation(pool.paths[row]):
+            values[row] = 1 if _is_automation(pool.query.title) else _AUTOMATION_SHARE
+    return values
 
 
 def package_file(pool: Candidates) -> Array:
@@ -75,6 +82,10 @@ def declares_only(pool: Candidates) -> Array:
     is_function = snapshot.column("symbol.kind") == SymbolKind.FUNCTION
     functions = np.bincount(snapshot.symbol_files, is_function, len(snapshot.paths))[pool.files]
     return np.asarray(1 - functions / (snapshot.column("file.symbols")[pool.files] + 1))
+
+
+def _is_automation(text: str) -> bool:
+    return bool(re.search(table("words")["automation"], text, re.VERBOSE | re.IGNORECASE))
 
 
 def _unasked(pool: Candidates, *roles: Role) -> Array:
