@@ -23,7 +23,6 @@ _ALWAYS_NEWEST = 2
 
 _SECTIONS = ("preferences", "facts", "shared", "notes", "stale")
 _REPEATED = 3
-_NEARLY = 0.75  # The share of the best score that another preference needs to be repeated too.
 
 
 @dataclass(frozen=True)
@@ -246,10 +245,8 @@ def _to_repeat(request: str, ranked: Sequence[Ranked]) -> list[Memory]:
     asked = _languages(shorten(request))
     candidates = (one for one in ranked if _is_worth_repeating(one))
     fitting = (one for one in candidates if _may_apply(_languages(one.memory.text), asked))
-    preferences = list(islice(fitting, _REPEATED))
-    if preferences and (preferences[0].relevant or asked & _languages(preferences[0].memory.text)):
-        preferences = [one for one in preferences if one.score >= _NEARLY * preferences[0].score]
-    return [one.memory for one in preferences]
+    best = list(islice(fitting, _REPEATED))
+    return [one.memory for one in [one for one in best if one.relevant] or best]
 
 
 def _is_worth_repeating(one: Ranked) -> bool:

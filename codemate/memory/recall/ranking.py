@@ -107,7 +107,8 @@ def _terms(text: str) -> dict[str, float]:
         parts = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
         terms |= dict.fromkeys(concepts(parts), 0.8)
     for concept in said:
-        slight = concept in known.classes["light"] or len(concept) == 1
+        is_letter = len(concept) == 1 and concept not in known.classes["languages"]
+        slight = is_letter or concept in known.classes["light"]
         terms[concept] = 0.25 if slight else 1.0
     for first, second in pairwise(said):
         if _is_character(first) and _is_character(second):

@@ -129,3 +129,10 @@ def test_a_memory_that_contradicts_a_rule_is_withheld_with_the_rules_place(memor
     assert "tabs" not in whole(MemoryPromptBuilder(memories).build("indent this", 900))
     (repo / "AGENTS.md").unlink()
     assert texts(memories) == ["indent with tabs"]
+
+
+def test_a_relevant_preference_is_repeated_though_another_matches_better(memories):
+    for text in ("name SQL tables in the singular", "prefix tables with t_", "be brief"):
+        memories.add(text, kind="preference")
+    built = MemoryPromptBuilder(memories).build("SQL for a table", 900, weak_model=True)
+    assert built.reminder.endswith("rule: name SQL tables in the singular; prefix tables with t_")
