@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 
 from codemate.assistant.assistant import Assistant
 from codemate.assistant.attaching import build_request, refuse_unknown_agent
@@ -351,6 +352,8 @@ class Client:
         await asyncio.to_thread(checkout.toolbox.all)
         await asyncio.to_thread(lambda: self.assistant.commands)
         await asyncio.to_thread(learn_secrets, checkout.project.root)
+        for module in ("filelock", "codemate.retrieval.context"):
+            await asyncio.to_thread(import_module, module)
         await asyncio.shield(asyncio.wrap_future(checkout.index.settled))
         await checkout.lookout.look_around()
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path, PurePath
 
@@ -206,8 +206,7 @@ def secret_spans(text: str, path: str = "") -> list[tuple[int, int]]:
 
 
 def _spans(text: str, path: str, *, eager: bool) -> Iterator[tuple[int, int]]:
-    credentials = chain(shaped_credentials(text), _assigned(text, path))
-    found = [one for one in credentials if eager or not one.doubtful]
+    found = [one for one in _credentials(text, path) if eager or not one.doubtful]
     if not eager:
         spans = _merged((one.start, one.end) for one in found)
         if is_configuration(path) or is_secrets_file(path):
@@ -223,6 +222,11 @@ def _spans(text: str, path: str, *, eager: bool) -> Iterator[tuple[int, int]]:
     # `POSTGRES_PASSWORD=postgres` must not take that word out of every file.
     for value in _lines_of(one for one in values if _is_distinct(one, eager=eager)):
         yield from (match.span() for match in re.finditer(re.escape(value), text))
+
+
+@lru_cache(maxsize=32)  # A turn's search, read and edit each go through the same file.
+def _credentials(text: str, path: str) -> list[Credential]:
+    return [*shaped_credentials(text), *_assigned(text, path)]
 
 
 def _is_distinct(value: str, *, eager: bool) -> bool:
