@@ -196,6 +196,8 @@ async def test_remember_refuses_a_sentence_that_only_points(start, text):
     [
         "my client is Acme Bank and their staging host is stg7",
         "I work for Acme Bank",
+        "I am a contractor for Acme Bank",
+        "I'm a backend engineer at Initech",
         "my deploy key lives in the vault",
         "我的客户是招商银行",
         "私の担当は決済です",
