@@ -1,7 +1,7 @@
 """Recognises the caches, logs and build output that tools leave in a project."""
 
 from functools import cache, lru_cache
-from importlib.resources import files
+from pathlib import Path
 
 from codemate.workspace.ignore import Matcher, matcher
 
@@ -19,4 +19,4 @@ def is_generated(path: str) -> bool:
 
 @cache
 def _matcher(name: str) -> Matcher:
-    return matcher(files(__package__).joinpath(name).read_text("utf-8").splitlines())
+    return matcher(Path(__file__).with_name(name).read_text("utf-8").splitlines())
