@@ -7,6 +7,7 @@ import torch
 
 from codemate.retrieval.ranking.model import CENTRE, QUERY_LENGTHS, Network
 
+SEEDS = 4
 STEPS = 300
 BATCH = 320
 SHRINKAGE = 0.3  # Of the linear weights, toward zero.
@@ -29,12 +30,21 @@ class Recipe:
 
 
 def train(choices, recipe):
+    """The mean of several networks, as one wider network. A single one owes much to its seed."""
     choices = [choice for choice in choices if choice.gains.any() and len(choice.gains) > 1]
-    values, gains, offsets, shares = _tensors(choices)
+    tensors = tuple(_tensors(choices))
+    runs = (_train_once(choices, tensors, recipe, seed) for seed in range(SEEDS))
+    linear, hidden, bias, output = zip(*runs, strict=True)
+    joined = np.mean(linear, 0), np.hstack(hidden), np.hstack(bias), np.hstack(output) / SEEDS
+    return Network(recipe.signals, *(one.round(3) for one in joined))
+
+
+def _train_once(choices, tensors, recipe, seed):
+    values, gains, offsets, shares = tensors
     weights = torch.tensor([recipe.set_weights.get(one.case.set, 1.0) for one in choices])
     low, high = _limits(recipe)
     seen = torch.tensor([[name not in recipe.linear_only] for name in recipe.signals])
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     torch.set_num_threads(1)
     linear, hidden, bias, output = parameters = [
         torch.nn.Parameter(start)
@@ -66,7 +76,7 @@ def train(choices, recipe):
         optimiser.step()
         schedule.step()
         linear.data.clamp_(low, high)
-    return Network(recipe.signals, *(one.detach().double().numpy().round(3) for one in parameters))
+    return [one.detach().double().numpy() for one in parameters]
 
 
 def fit_sum(choices, start):
