@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
@@ -35,6 +35,15 @@ QUERIES = (
     "url resolver reverse lookup",
 )
 VAGUE = "why does the upload die when the file is huge?"  # Only such a query needs vectors.
+COLD_RUNS, WARM_RUNS = 3, 9
+
+
+@dataclass(frozen=True)
+class Process:
+    label: str
+    command: list
+    environment: dict
+    cache: Path  # Deleted before a cold run.
 
 
 @dataclass(frozen=True)
@@ -59,31 +68,29 @@ def main():
 
     compileall.compile_dir(codemate.__path__[0], quiet=1)  # As pip has done for semble.
     django = move_to(*DJANGO, options)
+    peers = []
     if options.semble:
         cache = options.work.resolve() / "semble-speed"
         command = [options.semble / "bin/semble", "search", QUERIES[0], django]
-        environment = peer_environment(options, cache)
-        show("Django, semble", "no index to first result", typical(command, environment, cache))
-        show("Django, semble", "one process, warm", typical(command, environment))
-    measure("Django", django, options)
+        peers.append(Process("Django, semble", command, peer_environment(options, cache), cache))
+    measure("Django", django, options, peers)
     if not options.small:
         measure("Django x 10", ten_times(django, options.work.resolve() / "ten-times"), options)
 
 
-def measure(label, root, options):
+def measure(label, root, options, peers=()):
     with closing(open_index(root, options, "minilm")) as index:
         if index.lacks_model:
             raise SystemExit("Run `codemate index` in any project first, to fetch the model.")
         cache, setting = index.project.cache_folder, "CODEMATE_RETRIEVAL_EMBEDDING_MODEL"
         command = [sys.executable, "-P", "-m", "codemate", "-C", root, "search", QUERIES[0]]
-        keywords, default = os.environ | {setting: "none"}, os.environ | {setting: "minilm"}
-        show(label, "no index to first result", typical(command, default, forget=cache))
-        show(label, "one process, warm, keywords", typical(command, keywords))
-        command = [*command[:-1], VAGUE]
-        fresh = typical(command, default, forget=cache / "vectors")
-        show(label, "a vague query, with no vectors yet", fresh)
+        ours = Process(label, command, os.environ | {setting: "minilm"}, cache)
+        compare("no index to first result", [*peers, ours], cold=True)
+        compare("one process, warm", [*peers, ours])
+        vague = [replace(ours, command=[*command[:-1], VAGUE], cache=cache / "vectors")]
+        compare("a vague query, with no vectors yet", vague, cold=True)
         fill_with_noise(index)
-        show(label, "a vague query, every vector made", typical(command, default))
+        compare("a vague query, every vector made", vague)
         show(label, "a vague query in a process", query_time(index, [VAGUE] * 3))
     with closing(open_index(root, options)) as index:
         show(label, "query in a process, keywords", query_time(index, QUERIES))
@@ -150,14 +157,16 @@ def run(command, environment):
     return Cost(seconds, sum(after[2:4]) - sum(before[2:4]), peak / 1e6)
 
 
-def typical(command, environment, forget=None):
-    """The median of five runs. The folder `forget` is deleted before each."""
-    costs = []
-    for _ in range(5):
-        if forget:
-            shutil.rmtree(forget, ignore_errors=True)
-        costs.append(run(command, environment))
-    return sorted(costs, key=lambda cost: cost.seconds)[2]
+def compare(measure, processes, *, cold=False):
+    """Shows medians. The processes take turns, since a shared machine's speed drifts."""
+    costs = [[] for _ in processes]
+    for _ in range(COLD_RUNS if cold else WARM_RUNS):
+        for process, own in zip(processes, costs, strict=True):
+            if cold:
+                shutil.rmtree(process.cache, ignore_errors=True)
+            own.append(run(process.command, process.environment))
+    for process, own in zip(processes, costs, strict=True):
+        show(process.label, measure, sorted(own, key=lambda cost: cost.seconds)[len(own) // 2])
 
 
 def timed(function, *arguments, **options):
