@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import islice
 
 from codemate.memory.language.lexicon import lexicon
-from codemate.memory.language.words import concepts, gloss
+from codemate.memory.language.words import concepts, gloss, telling_terms
 from codemate.memory.memories import Memories
 from codemate.memory.recall.ranking import Ranked, shorten
 from codemate.memory.record import Memory
@@ -245,8 +245,13 @@ def _to_repeat(request: str, ranked: Sequence[Ranked]) -> list[Memory]:
     asked = _languages(shorten(request))
     candidates = (one for one in ranked if _is_worth_repeating(one))
     fitting = (one for one in candidates if _may_apply(_languages(one.memory.text), asked))
-    best = list(islice(fitting, _REPEATED))
-    return [one.memory for one in [one for one in best if one.relevant] or best]
+    best = list(islice(fitting, 2 * _REPEATED))
+    relevant = [one.memory for one in best if one.relevant]
+    if len(relevant) > _REPEATED:  # One that shares only the language can wait for its check.
+        subject = telling_terms(shorten(request)) - asked
+        relevant = [m for m in relevant if not m.is_checked or subject & telling_terms(m.text)]
+        return relevant[:_REPEATED]
+    return relevant or [one.memory for one in best[:_REPEATED]]
 
 
 def _is_worth_repeating(one: Ranked) -> bool:

@@ -136,3 +136,15 @@ def test_a_relevant_preference_is_repeated_though_another_matches_better(memorie
         memories.add(text, kind="preference")
     built = MemoryPromptBuilder(memories).build("SQL for a table", 900, weak_model=True)
     assert built.reminder.endswith("rule: name SQL tables in the singular; prefix tables with t_")
+
+
+def test_of_many_checked_preferences_only_those_on_the_subject_are_repeated(memories):
+    for text in ("pages with httpx", "paths with pathlib", "logs with loguru", "tests with pytest"):
+        memory = memories.add(f"in Python, handle {text}", kind="preference").memory
+        memories.set_check(memory.id, {"language": "python", "pattern": "import other"})
+
+    def reminder(request):
+        return MemoryPromptBuilder(memories).build(request, 900, weak_model=True).reminder
+
+    assert reminder("sort a list in Python") == ""
+    assert reminder("fetch a page in Python").endswith("rule: in Python, handle pages with httpx")
