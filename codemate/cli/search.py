@@ -61,8 +61,8 @@ def search(
                 results = opened.search_scored(asked, count, under)
             if opened.status.notice != said:
                 click.echo(said := opened.status.notice, err=True)
-            if not results and not stdin:
-                click.echo(printable(opened.why_nothing(asked, under)), err=True)
+            if not (stdin or any(found.relevance for found in results)):
+                _say_why_not(opened, asked, under, has_results=bool(results))
             if as_json or stdin:
                 print_json([_to_json(found, explain=explain) for found in results])
             else:
@@ -88,6 +88,15 @@ def index(*, rebuild: bool, verbose: bool) -> None:
         if opened.status.notice:
             click.echo(opened.status.notice, err=True)
         click.echo(printable(describe(opened.report(), every_file=verbose)))
+
+
+def _say_why_not(opened: Index, query: str, under: str | None, *, has_results: bool) -> None:
+    from codemate.retrieval.report import lacks_words
+
+    if not has_results:
+        click.echo(printable(opened.why_nothing(query, under)), err=True)
+    elif lacks_words(opened.latest, query):
+        click.echo("No file has these words. These are only the nearest in meaning.", err=True)
 
 
 def _existing(opened: Index, under: str | None) -> str | None:

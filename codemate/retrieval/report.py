@@ -1,8 +1,10 @@
 """Sums up what is in the index and what was left out."""
 
+from functools import partial
+
 from codemate.retrieval.chunking.filters import Skip
 from codemate.retrieval.ranking.glossary import translate
-from codemate.retrieval.ranking.query import read_query
+from codemate.retrieval.ranking.query import read_query, widened
 from codemate.retrieval.results import IndexReport
 from codemate.retrieval.store.snapshot import Snapshot
 from codemate.retrieval.vectors.cards import wanted_cards
@@ -25,6 +27,12 @@ def report_on(snapshot: Snapshot, vectors: Vectors | None) -> IndexReport:
         made = wanted - len(missing_cards(snapshot, cards, vectors.store))
     chunk_count = int(snapshot.live["chunk"].sum())
     return IndexReport(len(snapshot.manifest.keys), chunk_count, made, wanted, skipped)
+
+
+def lacks_words(snapshot: Snapshot, query: str) -> bool:
+    """Whether no file has a word of the query, or what the glossary gives for one."""
+    terms = widened(read_query(query), partial(snapshot.frequencies, "words")).terms
+    return not any(snapshot.frequencies(field, terms).any() for field in ("words", "paths"))
 
 
 def why_nothing(snapshot: Snapshot, query: str, under: str, *, has_vectors: bool) -> str:

@@ -2,7 +2,9 @@ import threading
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from codemate.cli.main import program
 from codemate.errors import CodemateError
 from codemate.models.embeddings import minilm
 from codemate.retrieval.vectors import meaning, vectors
@@ -103,3 +105,12 @@ def test_a_missing_model_is_fetched_once_behind_the_results(index_of, toy, monke
     assert paths(index, "resize") == paths(index, "resize picture") == ["array.py", "photo.py"]
     wait_until(lambda: downloads)
     assert (downloads, toy.texts) == ([1], [])
+
+
+@pytest.mark.parametrize(("query", "is_guess"), [("zzqqxx", True), ("resize picture", False)])
+def test_search_says_when_it_goes_by_meaning_alone(index_of, toy, monkeypatch, query, is_guess):
+    monkeypatch.setenv("CODEMATE_RETRIEVAL_EMBEDDING_MODEL", "minilm")
+    root = index_of(TWINS, "minilm").project.root
+    result = CliRunner().invoke(program, ["-C", str(root), "search", query])
+    assert ".py" in result.stdout
+    assert ("No file has these words" in result.stderr) == is_guess
