@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 from statistics import median
 
 from mcp import Client, StdioServerParameters
@@ -53,15 +54,16 @@ def _compare(rig: Rig, place: Place, file: Path) -> Iterator[str]:
         harnesses.opencode(rig.peers, rig.server, file),
         harnesses.pi(rig.peers, rig.server, file),
     ]
-    _warm_up, *rounds = (
-        [time_task(harness, rig.server, place.folder, file) for harness in all_harnesses]
-        for _ in range(rig.runs + 1)
-    )
+    times: dict[str, list[list[float]]] = {harness.name: [] for harness in all_harnesses}
+    for seed in range(rig.runs + 1):
+        # A run is quicker after one of its own kind, so the order changes.
+        for harness in Random(seed).sample(all_harnesses, len(all_harnesses)):
+            times[harness.name].append(time_task(harness, rig.server, place.folder, file))
     columns = ("First request", "Four steps", "Exit", "Whole", "CPU")
     yield f"{'Seconds':<26}" + "".join(f"{column:>15}" for column in columns)
-    for harness, *runs in zip(all_harnesses, *rounds, strict=True):
+    for name, (_warm_up, *runs) in times.items():
         medians = (median(column) for column in zip(*runs, strict=True))
-        yield f"{harness.name:<26}" + "".join(f"{seconds:15.2f}" for seconds in medians)
+        yield f"{name:<26}" + "".join(f"{seconds:15.2f}" for seconds in medians)
 
 
 def interface(rig: Rig) -> Iterator[str]:
