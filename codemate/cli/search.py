@@ -1,6 +1,5 @@
 """`codemate search` and `codemate index`."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
@@ -51,7 +50,6 @@ def search(
         raise click.UsageError("Give QUERY or --stdin, not both.")
     if not stdin and not text.strip():
         raise click.UsageError("Give a QUERY, such as: codemate search 'how is the cookie signed'")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads spin as it loads.
     bars = ProgressBars()
     with closing(Index(*open_chosen_project(), watcher=bars.show)) as opened:
         under = _existing(opened, under)
